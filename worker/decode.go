@@ -1,0 +1,136 @@
+package worker
+
+import (
+	"cmp"
+	"encoding/binary"
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/wasmworker/wasmworker/abi"
+	"github.com/wasmworker/wasmworker/broker"
+	"github.com/wasmworker/wasmworker/internal/envelope"
+)
+
+// HeaderRequeues carries the requeue count of a body that is not wrapped in an envelope.
+const HeaderRequeues = "wasmworker-requeues"
+
+// A job is one delivery on its way through the worker.
+type job struct {
+	delivery  *broker.Delivery
+	envelope  envelope.Envelope
+	message   abi.Message
+	wraps     bool  // a copy goes in an envelope
+	anonymous bool  // it came with no id, and was given one
+	invalid   error // why the handler must not see it
+
+	place  *place  // in an ordered worker
+	runner *runner // nil once it has stepped aside
+	hash   string  // see fingerprint
+	notes  []note  // to erase when it is acknowledged
+}
+
+func newJob(d *broker.Delivery, bytes bool) *job {
+	j := &job{delivery: d}
+	j.decode(bytes)
+	return j
+}
+
+// Decode returns what a handler is given for a message, or the reason why it is an InvalidMessage.
+// Its id is known even then.
+func Decode(m broker.Message, queue string, bytes bool) (abi.Message, error) {
+	j := newJob(&broker.Delivery{Message: m}, bytes)
+	j.message.Queue = queue
+	return j.message, j.invalid
+}
+
+// ID returns the id of a message: its envelope's, or else the broker's. It may have none.
+func ID(m broker.Message) string {
+	return KeyID.of(newJob(&broker.Delivery{Message: m}, false))
+}
+
+// open finds the payload in the delivery's body.
+func (j *job) open(bytes bool) {
+	d := j.delivery
+	j.wraps = !bytes && envelope.Wraps(d.ContentType) && !isCloudEvent(d.Headers)
+	switch {
+	case j.wraps:
+		j.envelope, j.invalid = envelope.Decode(d.Body)
+	case bytes:
+		j.envelope = envelope.Envelope{Payload: d.Body}
+	default:
+		j.envelope, j.invalid = envelope.DecodeBare(d.Body)
+	}
+}
+
+func (j *job) decode(bytes bool) {
+	j.open(bytes)
+	d := j.delivery
+	j.message = abi.Message{
+		Payload:       j.envelope.Payload,
+		ID:            cmp.Or(j.envelope.MessageID, d.ID),
+		CorrelationID: d.CorrelationID,
+		TraceID:       cmp.Or(j.envelope.TraceID, traceID(d.Header(headerTraceParent))),
+		Exchange:      d.Exchange,
+		RoutingKey:    d.RoutingKey,
+		ContentType:   d.ContentType,
+		Attempt:       1 + max(j.envelope.Requeues, envelope.Count(d.Header(HeaderRequeues))),
+		EnqueuedAt:    j.envelope.EnqueuedAt,
+		Headers:       fields(d.Headers),
+	}
+	if j.message.EnqueuedAt.IsZero() {
+		j.message.EnqueuedAt = d.Timestamp
+	}
+	// A hash of the body would not do as an id: two equal messages are still two.
+	if j.anonymous = j.message.ID == ""; j.anonymous {
+		j.message.ID = NewID()
+	}
+}
+
+// requeues is how often the message has been requeued so far.
+func (j *job) requeues() int { return j.message.Attempt - 1 }
+
+// NewID returns a random UUID. An id must be unique, not secret, so it uses the cheap generator.
+func NewID() string {
+	var id uuid.UUID
+	binary.LittleEndian.PutUint64(id[:8], rand.Uint64())
+	binary.LittleEndian.PutUint64(id[8:], rand.Uint64())
+	id[6], id[8] = id[6]&0x0f|0x40, id[8]&0x3f|0x80
+	return id.String()
+}
+
+// isCloudEvent recognises CloudEvents' binary mode, where the body is the event's data alone and its
+// content type says nothing of CloudEvents.
+func isCloudEvent(headers map[string]any) bool {
+	return headers["cloudEvents_specversion"] != nil || headers["cloudEvents:specversion"] != nil ||
+		headers["ce-specversion"] != nil
+}
+
+const (
+	headerTraceParent = "traceparent"
+	headerTraceState  = "tracestate"
+)
+
+// traceID takes the trace's id from a W3C traceparent: version-trace-parent-flags.
+func traceID(parent string) string {
+	if len(parent) < 55 || parent[2] != '-' || parent[35] != '-' {
+		return ""
+	}
+	return parent[3:35]
+}
+
+func fields(headers map[string]any) []abi.Field {
+	if len(headers) == 0 {
+		return nil
+	}
+	list := make([]abi.Field, 0, len(headers))
+	for name, value := range headers {
+		if name != HeaderRequeues {
+			list = append(list, abi.Field{Name: name, Value: broker.HeaderText(value)})
+		}
+	}
+	slices.SortFunc(list, func(a, b abi.Field) int { return strings.Compare(a.Name, b.Name) })
+	return list
+}

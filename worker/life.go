@@ -1,0 +1,140 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"time"
+
+	"github.com/wasmworker/wasmworker/abi"
+	"github.com/wasmworker/wasmworker/broker"
+)
+
+// serveJob is the whole life of a message in the worker.
+func (s *session) serveJob(j *job) {
+	d, err := s.step(j)
+	if err != nil {
+		s.release(j)
+		return
+	}
+	s.record(j, d)
+	s.line.finish(j)
+}
+
+// attempt is the plain step: run, decide, and have the broker confirm what follows from that.
+func (s *session) attempt(j *job) (decision, error) {
+	result, err := s.judge(j)
+	if err != nil {
+		return decision{}, err
+	}
+	if result.Verdict == abi.Ack {
+		if result, err = s.sendResults(j, result); err != nil {
+			return decision{}, err
+		}
+	}
+	d := decide(&result, j.requeues(), s.config.Retry, s.config.OnCrash)
+	if d.action == abi.Retry {
+		if err = s.line.requeue(j, d); !neverTaken(err) {
+			return d, err
+		}
+		d = decision{action: abi.DeadLetter, reason: ReasonRequeueFailed, description: fmt.Sprintf("%v, after %s", err, d.failure())}
+	}
+	if d.action == abi.DeadLetter {
+		err = s.sendDeadLetter(j, d, &result)
+	}
+	return d, err
+}
+
+// judge returns the handler's result, or the host's where the handler must not run.
+func (s *session) judge(j *job) (abi.Result, error) {
+	if err := s.slots.Acquire(s.intake, 1); err != nil {
+		return abi.Result{}, err
+	}
+	if j.delivery.Redelivered && j.invalid == nil {
+		return s.deaths.watch(j)
+	}
+	defer s.slots.Release(1)
+	if j.invalid != nil {
+		return abi.Result{Verdict: abi.DeadLetter, Reason: abi.ReasonInvalidMessage, Description: j.invalid.Error()}, nil
+	}
+	return s.runHandler(j)
+}
+
+// runHandler runs the handler in a slot that the caller holds.
+func (s *session) runHandler(j *job) (abi.Result, error) {
+	s.inFlight.Add(1)
+	began := time.Now()
+	result, err := handleSafely(s.handling, s.handler, &j.message)
+	took := time.Since(began)
+	s.inFlight.Add(-1)
+	if err != nil {
+		if s.handling.Err() != nil {
+			return abi.Result{}, err
+		}
+		result = abi.Result{Verdict: abi.Retry, Description: err.Error()}
+	}
+	s.observe(&result, took)
+	s.prefetch.observe(began, took, len(j.delivery.Body)+len(result.Output))
+	return result, nil
+}
+
+func handleSafely(ctx context.Context, h Handler, m *abi.Message) (result abi.Result, err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			result = abi.Result{Reason: abi.ReasonTrap, Description: fmt.Sprint("panic: ", p), Stack: string(debug.Stack())}
+		}
+	}()
+	return h.Handle(ctx, m)
+}
+
+// neverTaken reports whether the broker will refuse a publication however often it is sent.
+func neverTaken(err error) bool {
+	return errors.Is(err, broker.ErrTooLarge) || errors.Is(err, broker.ErrInvalid) || errors.Is(err, broker.ErrUnsupported)
+}
+
+// record counts and logs a decision that has been carried out.
+func (s *session) record(j *job, d decision) {
+	level, event := slog.LevelWarn, "dead letter"
+	switch {
+	case d == duplicate:
+		level, event = slog.LevelDebug, "duplicate skipped"
+		s.count[duplicates].Add(1)
+	case d.action == abi.Ack:
+		level, event = slog.LevelDebug, "acknowledged"
+		s.count[processed].Add(1)
+	case d.action == abi.Retry:
+		level, event = slog.LevelInfo, "will retry"
+		s.count[requeued].Add(1)
+	case d.action == abi.Drop:
+		event = "dropped"
+		s.count[dropped].Add(1)
+	case s.config.DLQ == "":
+		level, event = slog.LevelError, "dead letter dropped, because dlq is false"
+		s.count[dropped].Add(1)
+	default:
+		s.count[deadLettered].Add(1)
+	}
+	if d.action == abi.DeadLetter && j.invalid != nil {
+		s.count[invalid].Add(1)
+	} else if d.action == abi.DeadLetter && d.reason == abi.ReasonAttemptLimit {
+		s.count[attemptLimit].Add(1)
+	}
+	if !s.log.Enabled(s.settling, level) {
+		return
+	}
+	attrs := []slog.Attr{slog.String("message_id", j.message.ID), slog.Int("attempt", j.message.Attempt)}
+	for _, text := range [][2]string{
+		{"correlation_id", j.message.CorrelationID}, {"trace_id", j.message.TraceID},
+		{"reason", d.reason}, {"description", clip(d.description, maxText)},
+	} {
+		if text[1] != "" {
+			attrs = append(attrs, slog.String(text[0], text[1]))
+		}
+	}
+	if d.action == abi.Retry {
+		attrs = append(attrs, slog.Duration("delay", d.delay))
+	}
+	s.log.LogAttrs(s.settling, level, event, attrs...)
+}

@@ -1,0 +1,51 @@
+package worker
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"strconv"
+	"time"
+
+	"github.com/wasmworker/wasmworker/broker"
+)
+
+// ReasonRequeueFailed marks the dead letter of a message whose retry the broker would never take.
+const ReasonRequeueFailed = "RequeueFailed"
+
+// sendCopy sends the worker's queue a copy of a job with its count raised by one.
+func (s *session) sendCopy(j *job, delay time.Duration) error {
+	j.stepAside()
+	copied := j.copyTo(s.config.Queue)
+	copied.Delay = delay
+	if j.wraps {
+		e := j.envelope
+		e.Requeues, e.MessageID, e.TraceID, e.EnqueuedAt = j.requeues()+1, j.message.ID, j.message.TraceID, j.message.EnqueuedAt
+		if e.EnqueuedAt.IsZero() {
+			e.EnqueuedAt = time.Now()
+		}
+		copied.Body = e.Encode()
+		delete(copied.Headers, HeaderRequeues)
+		if err := s.sender.send(s.settling, copied); !errors.Is(err, broker.ErrTooLarge) {
+			return err
+		}
+		// The envelope took the body over the broker's limit. The body as it came did fit.
+		copied.Body = j.delivery.Body
+	}
+	copied.Headers[HeaderRequeues] = strconv.Itoa(j.requeues() + 1)
+	return s.sender.send(s.settling, copied)
+}
+
+// copyTo returns the job's delivery as a publication whose headers may be changed.
+func (j *job) copyTo(queue string) broker.Publication {
+	p := broker.Publication{To: broker.Address{Queue: queue}, Message: j.delivery.Message}
+	if len(j.message.ID) <= maxName { // an envelope's id can be longer than a broker's
+		p.ID = cmp.Or(p.ID, j.message.ID)
+	}
+	p.Headers = make(map[string]any, len(j.delivery.Headers))
+	maps.Copy(p.Headers, j.delivery.Headers)
+	return p
+}
+
+// maxName is the longest id that every broker takes.
+const maxName = 255

@@ -1,0 +1,121 @@
+package worker
+
+import (
+	"log/slog"
+	"os"
+	"sync"
+
+	"github.com/wasmworker/wasmworker/internal/envelope"
+)
+
+// A spill bounds the memory of an ordered worker, whose window is counted in messages of any size.
+// Past a budget, waiting bodies go to temporary files. They are only a cache: the broker still has
+// each message.
+type spill struct {
+	dir    string
+	log    *slog.Logger
+	budget int
+
+	mu       sync.Mutex
+	inMemory int
+	current  *segment
+	segments map[*segment]bool // nil once closed
+	warn     sync.Once
+}
+
+// A segment is one file. It goes when the last body in it has been fetched.
+type segment struct {
+	file   *os.File
+	size   int64
+	bodies int
+}
+
+// stowed says where a waiting job's body is.
+type stowed struct {
+	segment *segment // nil if in memory
+	offset  int64
+	size    int
+}
+
+const (
+	spillBudget = 64 << 20
+	segmentSize = 64 << 20
+)
+
+func newSpill(dir string, log *slog.Logger) *spill {
+	return &spill{dir: dir, log: log, budget: spillBudget, segments: map[*segment]bool{}}
+}
+
+// stow accounts for a job that is about to wait, and takes its body away if memory is short.
+func (s *spill) stow(j *job) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	j.place.body = stowed{size: len(j.delivery.Body)}
+	if s.inMemory+j.place.body.size > s.budget && s.segments != nil {
+		err := s.write(j.delivery.Body, &j.place.body)
+		if err == nil {
+			j.delivery.Body, j.message.Payload, j.envelope = nil, nil, envelope.Envelope{}
+			return
+		}
+		s.warn.Do(func() { s.log.Warn("cannot put waiting messages on disk; keeping them in memory", "error", err) })
+	}
+	s.inMemory += j.place.body.size
+}
+
+func (s *spill) write(body []byte, at *stowed) error {
+	if s.current == nil || s.current.size >= segmentSize {
+		file, err := os.CreateTemp(s.dir, "waiting-")
+		if err != nil {
+			return err
+		}
+		_ = os.Remove(file.Name()) // so that a killed host leaves nothing; Windows refuses until it is closed
+		s.current = &segment{file: file}
+		s.segments[s.current] = true
+	}
+	if _, err := s.current.file.WriteAt(body, s.current.size); err != nil {
+		return err
+	}
+	at.segment, at.offset = s.current, s.current.size
+	s.current.size += int64(len(body))
+	s.current.bodies++
+	return nil
+}
+
+// fetch undoes stow.
+func (s *spill) fetch(j *job, bytes bool) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	at := j.place.body
+	if at.segment == nil {
+		s.inMemory -= at.size
+		return nil
+	}
+	j.delivery.Body = make([]byte, at.size)
+	if _, err := at.segment.file.ReadAt(j.delivery.Body, at.offset); err != nil {
+		return err
+	}
+	if at.segment.bodies--; at.segment.bodies == 0 {
+		s.remove(at.segment)
+	}
+	j.open(bytes)
+	j.message.Payload = j.envelope.Payload
+	return nil
+}
+
+func (s *spill) remove(old *segment) {
+	_ = old.file.Close()
+	_ = os.Remove(old.file.Name())
+	delete(s.segments, old)
+	if s.current == old {
+		s.current = nil
+	}
+}
+
+func (s *spill) close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for old := range s.segments {
+		s.remove(old)
+	}
+	s.segments = nil
+}
