@@ -3,6 +3,7 @@ package broker
 import (
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"strings"
 	"time"
 )
@@ -41,4 +42,13 @@ func HeaderText(value any) string {
 		return string(encoded)
 	}
 	return fmt.Sprint(value)
+}
+
+// Table returns a header's value as a map, if it is a nested table of any driver's.
+func Table(value any) (map[string]any, bool) {
+	plain := reflect.TypeFor[map[string]any]()
+	if v := reflect.ValueOf(value); v.IsValid() && v.CanConvert(plain) {
+		return v.Convert(plain).Interface().(map[string]any), true
+	}
+	return nil, false
 }

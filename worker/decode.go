@@ -3,6 +3,7 @@ package worker
 import (
 	"cmp"
 	"encoding/binary"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -44,6 +45,11 @@ func Decode(m broker.Message, queue string, bytes bool) (abi.Message, error) {
 	j := newJob(&broker.Delivery{Message: m}, bytes)
 	j.message.Queue = queue
 	return j.message, j.invalid
+}
+
+// Invalid returns the result of a message that Decode refused.
+func Invalid(why error) abi.Result {
+	return abi.Result{Verdict: abi.DeadLetter, Reason: abi.ReasonInvalidMessage, Description: fmt.Sprint(why)}
 }
 
 // ID returns the id of a message: its envelope's, or else the broker's. It may have none.

@@ -57,7 +57,7 @@ func (s *session) judge(j *job) (abi.Result, error) {
 	}
 	defer s.slots.Release(1)
 	if j.invalid != nil {
-		return abi.Result{Verdict: abi.DeadLetter, Reason: abi.ReasonInvalidMessage, Description: j.invalid.Error()}, nil
+		return Invalid(j.invalid), nil
 	}
 	return s.runHandler(j)
 }
