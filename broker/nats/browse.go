@@ -1,0 +1,203 @@
+package nats
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/wasmworker/wasmworker/broker"
+	"github.com/wasmworker/wasmworker/internal/natslink"
+)
+
+const (
+	pageLength = 1000
+	pageBytes  = 4 << 20
+)
+
+// readyRange describes the stream, and returns where its ready messages start if some may be held, or 0.
+func (q queue) readyRange(ctx context.Context, c *natslink.Conn, filter string) (*jetstream.StreamInfo, uint64, error) {
+	info, err := streamInfo(ctx, c, q.stream, filter)
+	if err != nil || info.State.Consumers == 0 {
+		return info, 0, err
+	}
+	consumer, err := q.consumer(ctx, c)
+	if consumer == nil {
+		return info, 0, err
+	}
+	if there, err := ping(ctx, c, consumer.Name); there == absent {
+		return info, 0, err
+	}
+	return info, consumer.Delivered.Stream + 1, nil
+}
+
+// look is one Browse. It reads the stream beside any consumer, so it hides nothing and keeps the order.
+// Each step takes a connection anew, so that it outlives a move of the embedded server.
+type look struct {
+	b          *Broker
+	q          queue
+	next, last uint64
+	whole      bool // it began at the oldest message
+	heldBefore uint64
+	runs       runs
+	turn       *nats.Subscription
+}
+
+// Browse implements [broker.Inspector].
+func (b *Broker) Browse(ctx context.Context, name string, options broker.BrowseOptions, visit broker.Visitor) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	l, err := onQueue(ctx, b, name, func(c *natslink.Conn, q queue) (*look, error) {
+		l := &look{b: b, q: q}
+		return l, l.begin(ctx, c, options)
+	})
+	if err != nil {
+		return err
+	}
+	defer l.end()
+	removals := make(chan removal, 4*pageLength)
+	removed := make(chan error, 1)
+	go func() { removed <- l.remove(ctx, removals) }()
+	err = l.show(ctx, options.Limit, visit, removals, removed)
+	close(removals)
+	if removeErr := <-removed; err == nil {
+		err = removeErr
+	}
+	return err
+}
+
+func (l *look) begin(ctx context.Context, c *natslink.Conn, options broker.BrowseOptions) error {
+	info, from, err := l.q.readyRange(ctx, c, "")
+	if err != nil {
+		return err
+	}
+	l.next, l.last, l.whole = max(from, info.State.FirstSeq), info.State.LastSeq, from == 0
+	l.heldBefore = heldUpTo(info)
+	if !options.Owned || options.Shared {
+		return nil
+	}
+	// Two replays at once would each send every dead letter.
+	if there, err := ping(ctx, c, l.q.stream); err != nil {
+		return err
+	} else if there != absent {
+		return broker.ErrBusy
+	}
+	if l.turn, err = attend(c, l.q.stream); err == nil {
+		context.AfterFunc(ctx, l.end) // also if Browse has given up on this call
+	}
+	return err
+}
+
+func (l *look) end() {
+	if l.turn != nil {
+		_ = l.turn.Unsubscribe()
+	}
+}
+
+func (l *look) show(ctx context.Context, limit int, visit broker.Visitor, removals chan<- removal, removed chan error) error {
+	for shown := 0; l.next <= l.last && (limit == 0 || shown < limit); {
+		n := pageLength
+		if limit > 0 {
+			n = min(n, limit-shown)
+		}
+		page, err := natslink.Call(ctx, l.b.link, func(c *natslink.Conn) ([]stored, error) { return l.read(ctx, c, n) })
+		if err != nil || len(page) == 0 {
+			return l.q.fail(err)
+		}
+		for _, m := range page {
+			if m.seq > l.last || len(removed) > 0 || ctx.Err() != nil {
+				return ctx.Err()
+			}
+			l.next = m.seq + 1
+			if l.whole {
+				l.runs.passed(m.entry)
+			}
+			d, err := l.delivery(ctx, &m)
+			if err != nil {
+				return l.q.fail(err)
+			} else if d == nil {
+				continue
+			}
+			shown++
+			when, err := visit(d)
+			if when != nil {
+				select {
+				case removals <- removal{m.entry, when}:
+				case failure := <-removed:
+					removed <- failure
+					return err
+				}
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// delivery returns nil for a message that is gone.
+func (l *look) delivery(ctx context.Context, m *stored) (*broker.Delivery, error) {
+	var c *natslink.Conn
+	if m.spilled() {
+		var err error
+		if c, err = l.b.link.Acquire(ctx); err != nil {
+			return nil, err
+		}
+		defer c.Release()
+	}
+	message, found, err := m.message(ctx, c, l.q)
+	if !found {
+		return nil, err
+	}
+	return &broker.Delivery{Message: message, Redelivered: m.seq <= l.heldBefore, Tag: m.seq}, nil
+}
+
+// read returns up to n of the next messages, and none only if the stream's leader has none.
+func (l *look) read(ctx context.Context, c *natslink.Conn, n int) (page []stored, err error) {
+	answers := make(chan *nats.Msg, n+1)
+	request := natslink.Request("DIRECT.GET."+l.q.stream, getRequest{Seq: l.next, Next: l.q.due(), Batch: n, MaxBytes: pageBytes})
+	request.Reply = nats.NewInbox()
+	sub, err := c.ChanSubscribe(request.Reply, answers)
+	if err != nil {
+		return nil, err
+	}
+	defer sub.Unsubscribe() //nolint:errcheck // it fails only with the connection
+	if err := c.Send(request); err != nil {
+		return nil, err
+	}
+	for silence := time.NewTimer(natslink.Patience); ; silence.Reset(natslink.Patience) {
+		select {
+		case m := <-answers:
+			if seq, err := strconv.ParseUint(lastOf(m.Header, nats.JSSequence), 10, 64); err == nil {
+				page = append(page, newStored(lastOf(m.Header, nats.JSSubject), seq, m.Header, m.Data))
+				continue
+			}
+			if len(page) > 0 {
+				return page, nil
+			}
+			// A replica may be behind, and a message whose headers cannot be read comes with no number.
+			first, found, err := l.q.get(ctx, c, getRequest{Seq: l.next, Next: l.q.due()})
+			if !found {
+				return nil, err
+			}
+			return []stored{first}, nil
+		case <-silence.C:
+			return nil, natslink.ErrNoAnswer
+		case <-c.Lost():
+			return nil, natslink.ErrLost
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// lastOf returns the server's value of a header, which follows any that the message had.
+func lastOf(h nats.Header, name string) string {
+	if values := h[name]; len(values) > 0 {
+		return values[len(values)-1]
+	}
+	return ""
+}

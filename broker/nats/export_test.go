@@ -1,0 +1,8 @@
+package nats
+
+import "time"
+
+// Hurry makes a lease last about this long.
+func (b *Broker) Hurry(lease time.Duration) {
+	b.timing = timing{beat: lease / 15, silence: lease * 2 / 3, lease: lease, standby: 20 * time.Millisecond}
+}

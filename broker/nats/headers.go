@@ -1,0 +1,154 @@
+package nats
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/wasmworker/wasmworker/broker"
+)
+
+// The driver's own headers. A user's header with such a name, or one of the server's, travels escaped.
+const (
+	ownPrefix       = "Wasmworker."
+	serverPrefix    = "Nats-"
+	priorityHeader  = ownPrefix + "Priority"
+	timestampHeader = ownPrefix + "Timestamp"
+	// escapedHeader says that names and values are percent-encoded. A plain client's are not.
+	escapedHeader = ownPrefix + "Escaped"
+	// bodyHeader names the subject at which the body is stored apart. See spill.
+	bodyHeader = ownPrefix + "Body"
+	// placeHeader is a message's place in its run. See runs.
+	placeHeader = ownPrefix + "Place"
+)
+
+type textField struct {
+	header string
+	value  *string
+}
+
+func textFields(m *broker.Message) [9]textField {
+	return [...]textField{
+		{ownPrefix + "Id", &m.ID},
+		{ownPrefix + "Correlation-Id", &m.CorrelationID},
+		{ownPrefix + "Content-Type", &m.ContentType},
+		{ownPrefix + "Content-Encoding", &m.ContentEncoding},
+		{ownPrefix + "Type", &m.Type},
+		{ownPrefix + "Reply-To", &m.ReplyTo},
+		{ownPrefix + "App-Id", &m.AppID},
+		{ownPrefix + "Exchange", &m.Exchange},
+		{ownPrefix + "Routing-Key", &m.RoutingKey},
+	}
+}
+
+// encodeHeaders returns all of a message but its body.
+func encodeHeaders(m *broker.Message) nats.Header {
+	h := make(nats.Header, len(m.Headers)+4)
+	escaped := false
+	put := func(name, value string) {
+		safe := escapeValue(value)
+		escaped = escaped || safe != value
+		h[name] = []string{safe}
+	}
+	for name, value := range m.Headers {
+		safe := escapeName(name)
+		escaped = escaped || safe != name
+		put(safe, headerText(value))
+	}
+	for _, field := range textFields(m) {
+		if *field.value != "" {
+			put(field.header, *field.value)
+		}
+	}
+	if m.Priority != 0 {
+		put(priorityHeader, strconv.Itoa(int(m.Priority)))
+	}
+	if !m.Timestamp.IsZero() {
+		put(timestampHeader, m.Timestamp.UTC().Format(time.RFC3339Nano))
+	}
+	if escaped {
+		put(escapedHeader, "1")
+	}
+	return h
+}
+
+func headerText(value any) string {
+	switch v := value.(type) {
+	case string:
+		return v
+	case []byte:
+		return string(v)
+	case nil:
+		return ""
+	}
+	return fmt.Sprint(value)
+}
+
+func hasPrefixFold(text, prefix string) bool {
+	return len(text) >= len(prefix) && strings.EqualFold(text[:len(prefix)], prefix)
+}
+
+// The server finds its headers by searching the whole block, so their prefix is escaped anywhere.
+func escapeName(name string) string {
+	if name == "" {
+		return token(name)
+	}
+	// The client library reports a status line as a header of this name.
+	reserved := hasPrefixFold(name, ownPrefix) || name == "Status"
+	return escape(name, func(i int) bool {
+		return !plain(name[i]) && name[i] != '.' || i == 0 && reserved || hasPrefixFold(name[i:], serverPrefix)
+	})
+}
+
+func escapeValue(value string) string {
+	return escape(value, func(i int) bool {
+		c := value[i]
+		return c < ' ' || c > '~' || c == '%' || c == ' ' && (i == 0 || i == len(value)-1) ||
+			c == 'N' && strings.HasPrefix(value[i:], serverPrefix)
+	})
+}
+
+// decode returns the message that has these headers in a queue.
+func decode(queue string, h nats.Header, body []byte) broker.Message {
+	text := func(s string) string { return s }
+	if h.Get(escapedHeader) != "" {
+		text = unescape
+	}
+	m := broker.Message{Body: body}
+	for _, field := range textFields(&m) {
+		*field.value = text(h.Get(field.header))
+	}
+	if m.ID == "" {
+		m.ID = h.Get(nats.MsgIdHdr)
+	}
+	if m.Exchange == "" && m.RoutingKey == "" {
+		m.RoutingKey = queue
+	}
+	for name, values := range h {
+		switch {
+		case name == priorityHeader:
+			priority, _ := strconv.ParseUint(h.Get(name), 10, 8)
+			m.Priority = uint8(priority)
+		case name == timestampHeader:
+			m.Timestamp, _ = time.Parse(time.RFC3339Nano, h.Get(name))
+		case !strings.HasPrefix(name, ownPrefix) && !strings.HasPrefix(name, serverPrefix):
+			if m.Headers == nil {
+				m.Headers = map[string]any{}
+			}
+			m.Headers[text(name)] = text(strings.Join(values, ", "))
+		}
+	}
+	return m
+}
+
+// headerSize is the size of a header block on the wire.
+func headerSize(h nats.Header) int {
+	size := len("NATS/1.0\r\n\r\n")
+	for name, values := range h {
+		size += len(name) + len(": \r\n") + len(values[0])
+	}
+	return size
+}

@@ -1,0 +1,162 @@
+package nats
+
+import (
+	"errors"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nuid"
+
+	"github.com/wasmworker/wasmworker/internal/batch"
+	"github.com/wasmworker/wasmworker/internal/natslink"
+)
+
+const (
+	// maxBatch is the server's limit for an atomic batch.
+	maxBatch      = 1000
+	maxBatchBytes = 8 << 20
+	// minAtomic is the size from which a batch is worth the syncs that the server spends on staging it.
+	minAtomic = 8
+)
+
+// lane sends to one queue, one batch at a time.
+type lane struct {
+	b       *Broker
+	q       queue
+	waiting *batch.Queue[outgoing]
+
+	sent  int
+	run   string
+	place int
+}
+
+func newLane(b *Broker, q queue) *lane {
+	l := &lane{b: b, q: q}
+	l.waiting = batch.New(&b.workers, l.send)
+	return l
+}
+
+func (l *lane) send(all []outgoing) {
+	for len(all) > 0 {
+		n, size := 0, 0
+		for ; n < min(len(all), maxBatch) && size < maxBatchBytes; n++ {
+			size += len(all[n].msg.Data) + headerSize(all[n].msg.Header)
+		}
+		c, err := l.b.link.Acquire(l.b.ctx)
+		if err != nil {
+			for _, o := range all {
+				o.call.done(l.q.fail(err))
+			}
+			return
+		}
+		l.sendBatch(c, all[:n], size)
+		c.Release()
+		clear(all[:n])
+		all = all[n:]
+	}
+}
+
+func (l *lane) sendBatch(c *natslink.Conn, all []outgoing, size int) {
+	var refusal error
+	if l.b.folder != nil {
+		refusal = l.b.folder.Room(size)
+	}
+	var calls []*call
+	var messages []*nats.Msg
+	for _, o := range all {
+		err := refusal
+		if err == nil {
+			err = o.call.ctx.Err()
+		}
+		if err == nil && !fits(c, o.msg) {
+			o.msg, err = spill(l.b.ctx, c, l.q, o.msg)
+		}
+		if err != nil {
+			o.call.done(l.explain(c, err))
+			continue
+		}
+		l.address(o)
+		calls, messages = append(calls, o.call), append(messages, o.msg)
+	}
+
+	outcome := l.store(c, messages)
+	var last, explained error
+	for i, call := range calls {
+		err := outcome(i)
+		if err != nil {
+			l.run = "" // its places may have a gap
+			if !errors.Is(err, last) {
+				last, explained = err, l.explain(c, err)
+			}
+			err = explained
+		}
+		call.done(err)
+	}
+}
+
+// address gives a message its subject, and the headers that go with that.
+func (l *lane) address(o outgoing) {
+	m := o.msg
+	l.sent++
+	switch {
+	case !o.due.IsZero():
+		m.Subject = l.q.later(nuid.Next())
+		m.Header.Set("Nats-Schedule", "@at "+o.due.UTC().Format(time.RFC3339Nano))
+		m.Header.Set("Nats-Schedule-Target", l.q.in())
+	case l.b.folder == nil || l.sent < minAtomic: // a process that sends one message starts no run
+		m.Subject = l.q.in()
+	default:
+		if l.run == "" || l.place == runLength {
+			l.run, l.place = l.q.prefix+nuid.Next(), 0
+		}
+		l.place++
+		m.Subject = l.run
+		m.Header.Set(placeHeader, strconv.Itoa(l.place))
+	}
+}
+
+// store sends messages and returns the outcome of each. On the embedded server they go as an atomic
+// batch, because only those share a sync.
+func (l *lane) store(c *natslink.Conn, messages []*nats.Msg) func(i int) error {
+	if l.b.folder != nil && len(messages) >= minAtomic {
+		err := l.commit(c, messages)
+		return func(int) error { return err }
+	}
+	answers, err := c.Ask(l.b.ctx, messages...)
+	return func(i int) error {
+		if err != nil {
+			return err
+		}
+		return natslink.Decode(answers[i], nil)
+	}
+}
+
+func (l *lane) commit(c *natslink.Conn, messages []*nats.Msg) error {
+	id, last := []string{nuid.Next()}, len(messages)-1
+	for i, m := range messages {
+		m.Header["Nats-Batch-Id"] = id
+		m.Header.Set("Nats-Batch-Sequence", strconv.Itoa(i+1))
+		if i < last {
+			if err := c.Send(m); err != nil {
+				return err
+			}
+		}
+	}
+	messages[last].Header.Set("Nats-Batch-Commit", "1")
+	return c.Call(l.b.ctx, messages[last], nil)
+}
+
+// explain finds the cause of a failure that does not name it.
+func (l *lane) explain(c *natslink.Conn, err error) error {
+	var cause error
+	if errors.Is(err, natslink.ErrNobody) { // no stream, or one without a leader
+		cause = c.API(l.b.ctx, "STREAM.INFO."+l.q.stream, nil, nil)
+	} else if l.b.folder != nil && (errors.Is(err, natslink.ErrLost) || natslink.Code(err) != 0) {
+		cause = l.b.folder.Room(0)
+	}
+	if cause != nil {
+		err = cause
+	}
+	return l.q.fail(err)
+}

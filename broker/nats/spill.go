@@ -1,0 +1,68 @@
+package nats
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"math"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nuid"
+
+	"github.com/wasmworker/wasmworker/broker"
+	"github.com/wasmworker/wasmworker/internal/natslink"
+)
+
+// headroom is for the headers of a schedule, a run and a batch, whose subjects hold the queue's name.
+const headroom = 2048
+
+// fits reports whether the server takes a message as it is.
+func fits(c *natslink.Conn, m *nats.Msg) bool {
+	size := headerSize(m.Header) + headroom
+	return size <= math.MaxUint16 && int64(size+len(m.Data)) <= c.MaxPayload()
+}
+
+// spill stores a message's body apart, and returns a stub to queue in its place, whose own body is the
+// message's headers. The server's limit counts headers, and a retry or a dead letter has more of them
+// than the message that the server took.
+func spill(ctx context.Context, c *natslink.Conn, q queue, m *nats.Msg) (*nats.Msg, error) {
+	id := nuid.Next()
+	stub := &nats.Msg{Header: nats.Header{bodyHeader: {id}}}
+	stub.Data, _ = json.Marshal(m.Header) // a map of strings, all ASCII
+	if int64(len(m.Data)) > c.MaxPayload() || !fits(c, stub) {
+		return nil, fmt.Errorf("%w: the body has %d bytes and the headers %d, and the server's max_payload is %d",
+			broker.ErrTooLarge, len(m.Data), len(stub.Data), c.MaxPayload())
+	}
+	return stub, c.Call(ctx, &nats.Msg{Subject: q.body(id), Data: m.Data}, nil)
+}
+
+// stored is a message as its stream has it.
+type stored struct {
+	entry
+	header nats.Header
+	data   []byte
+}
+
+// spilled reports whether a message has the form of a stub.
+func (m *stored) spilled() bool { return m.header.Get(bodyHeader) != "" }
+
+// message decodes a stored message, and fetches a spilled body, whose sequence it notes in the entry.
+// It returns false for a stub that someone else has removed meanwhile.
+func (m *stored) message(ctx context.Context, c *natslink.Conn, q queue) (broker.Message, bool, error) {
+	var header nats.Header
+	if m.spilled() && json.Unmarshal(m.data, &header) == nil {
+		body, found, err := q.get(ctx, c, getRequest{Last: q.body(token(m.header.Get(bodyHeader)))})
+		if err != nil {
+			return broker.Message{}, false, err
+		}
+		if found {
+			m.body = body.seq
+			return decode(q.name, header, body.data), true, nil
+		}
+		// A body is removed after its stub. So if this one is still there, it only looks like a stub.
+		if _, found, err := q.get(ctx, c, getRequest{Seq: m.seq}); !found {
+			return broker.Message{}, false, err
+		}
+	}
+	return decode(q.name, m.header, m.data), true, nil
+}
