@@ -43,8 +43,7 @@ func (d dedupe) step(j *job) (decision, error) {
 		return d.next(j)
 	}
 	j.stepAside()
-	sum := sha256.Sum256([]byte(d.config.Queue + "\x00" + text))
-	c := &claim{store: d.config.Store, key: "dedupe/" + base64.RawURLEncoding.EncodeToString(sum[:18]), token: []byte(NewID())}
+	c := &claim{store: d.config.Store, key: dedupeKey(d.config.Queue, text), token: []byte(NewID())}
 	if isDuplicate, err := d.take(c); isDuplicate || err != nil {
 		return duplicate, err
 	}
@@ -59,6 +58,11 @@ func (d dedupe) step(j *job) (decision, error) {
 		_, _, _ = c.store.Swap(d.settling, c.key, c.token, nil, 0) // or else the lease runs out
 	}
 	return outcome, err
+}
+
+func dedupeKey(queue, text string) string {
+	sum := sha256.Sum256([]byte(queue + "\x00" + text))
+	return "dedupe/" + base64.RawURLEncoding.EncodeToString(sum[:18])
 }
 
 // take waits until the key is claimed for this job, or turns out to be recorded.

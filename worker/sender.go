@@ -16,6 +16,7 @@ import (
 // original stays unacknowledged and the worker says that it is not healthy.
 type sender struct {
 	broker    Broker
+	delays    bool           // the broker can hold a message back
 	queues    []broker.Queue // how to make the worker's own queues again
 	log       *slog.Logger
 	failures  *atomic.Int64
@@ -52,6 +53,9 @@ func (s *sender) try(ctx context.Context, publications []broker.Publication) (fa
 	}
 	confirms := make([]<-chan error, len(publications))
 	for i := range publications {
+		if !s.delays {
+			publications[i].Delay = 0
+		}
 		confirms[i] = s.broker.Publish(ctx, publications[i])
 	}
 	for i, confirm := range confirms {

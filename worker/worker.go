@@ -46,7 +46,8 @@ func New(b Broker, h Handler, config Config) (*Worker, error) {
 	if err := config.check(); err != nil {
 		return nil, err
 	}
-	if d, ok := b.(broker.Delayer); ok && config.Retry.MaxDelay > d.MaxDelay() {
+	d, delays := b.(broker.Delayer)
+	if delays && config.Retry.MaxDelay > d.MaxDelay() {
 		return nil, fmt.Errorf("retry.max_delay: this broker holds a message for at most %s", d.MaxDelay())
 	}
 	if config.Logger == nil {
@@ -54,7 +55,7 @@ func New(b Broker, h Handler, config Config) (*Worker, error) {
 	}
 	w := &Worker{config: config, broker: b, handler: h}
 	w.log = config.Logger.With("worker", config.Name, "queue", config.Queue)
-	w.sender = &sender{broker: b, queues: config.Queues(), log: w.log, failures: &w.count[publishErrors]}
+	w.sender = &sender{broker: b, delays: delays, queues: config.Queues(), log: w.log, failures: &w.count[publishErrors]}
 	w.notes = newNotes(b, w.sender, notesQueue(config.Queue))
 	w.initMetrics()
 	return w, nil

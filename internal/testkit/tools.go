@@ -2,6 +2,7 @@
 package testkit
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +14,11 @@ func Skip(t testing.TB, why string) {
 	t.Helper()
 	if os.Getenv("CI") == "true" {
 		t.Fatalf("cannot run, and CI skips nothing: %s", why)
+	}
+	// scripts/test prints this file at the end.
+	if list, err := os.OpenFile(os.Getenv("WASMWORKER_SKIPPED"), os.O_WRONLY|os.O_APPEND, 0); err == nil {
+		fmt.Fprintf(list, "  %s: %s\n", t.Name(), why)
+		list.Close()
 	}
 	t.Skipf("SKIPPED %s: %s", t.Name(), why)
 }

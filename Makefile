@@ -1,0 +1,33 @@
+export PATH := $(shell scripts/tools --path):$(PATH)
+
+.PHONY: help build demo tools test lint fuzz bench chaos
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-6s %s\n", $$1, $$2 }' Makefile
+
+build: ## Build ./wasmworker
+	go build ./cmd/wasmworker
+
+demo: build ## Run the invoice example on the embedded broker
+	./wasmworker demo
+
+tools: ## Install the brokers and toolchains that the tests use
+	@scripts/tools
+
+test: tools ## Run every test, against real brokers, with the race detector
+	@scripts/test
+
+lint: tools ## Run the linters and type checkers of every language
+	golangci-lint run ./...
+	cd bench && golangci-lint run ./...
+	shellcheck .ci/run scripts/*
+	scripts/lint-sdks
+
+fuzz: ## Fuzz each parser for FUZZTIME (default 10s)
+	@scripts/fuzz
+
+bench: tools ## Measure speed against the limits and the peers; ONLY=sandbox picks one part
+	cd bench && for part in $(or $(ONLY),sandbox languages queues); do go run ./$$part || exit; done
+
+chaos: tools ## Account for every message under seeded faults; ARGS=-help lists the options
+	go run ./internal/chaos $(ARGS)

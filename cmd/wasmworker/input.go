@@ -1,0 +1,88 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/term"
+
+	"github.com/wasmworker/wasmworker/internal/config"
+)
+
+// maxBody is above the limit of any broker as it is installed.
+const maxBody = 128 << 20
+
+// openInput opens the FILE of a command line, or stdin if there is none or it is "-".
+func openInput(ctx context.Context, args []string) (io.ReadCloser, error) {
+	file := os.Stdin
+	if len(args) > 0 && args[0] != "-" {
+		var err error
+		if file, err = os.Open(args[0]); err != nil {
+			return nil, badInput("%w", err)
+		}
+	} else if atTerminal() {
+		notice("reading from the terminal; end with Ctrl-D")
+	}
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+		return file, nil
+	}
+	return interruptible(ctx, file), nil
+}
+
+// interruptible returns a reader that stops when ctx ends, even at a terminal or a silent pipe.
+func interruptible(ctx context.Context, file *os.File) io.ReadCloser {
+	r, w := io.Pipe()
+	context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })
+	go func() {
+		_, err := io.Copy(w, file)
+		w.CloseWithError(err)
+	}()
+	return r
+}
+
+// readBody reads one message's body, byte for byte.
+func readBody(ctx context.Context, args []string) ([]byte, error) {
+	input, err := openInput(ctx, args)
+	if err != nil {
+		return nil, err
+	}
+	defer input.Close()
+	body, err := io.ReadAll(io.LimitReader(input, maxBody+1))
+	switch {
+	case err != nil && ctx.Err() == nil:
+		return nil, badInput("%w", err)
+	case len(body) > maxBody:
+		return nil, badInput("the message is larger than %s", config.Size(maxBody))
+	}
+	return body, err
+}
+
+// parseHeaders reads the values of --header.
+func parseHeaders(pairs []string) (map[string]any, error) {
+	headers := map[string]any{}
+	for _, pair := range pairs {
+		name, value, found := strings.Cut(pair, "=")
+		if !found || name == "" {
+			return nil, badInput("--header: %q is not NAME=VALUE", pair)
+		}
+		headers[name] = value
+	}
+	return headers, nil
+}
+
+func atTerminal() bool { return term.IsTerminal(int(os.Stdin.Fd())) }
+
+// ask returns an error unless the person at the terminal agrees to go on.
+func ask(ctx context.Context, warning string) error {
+	fmt.Fprint(os.Stderr, oneLine(warning), " Go on? [y/N] ")
+	answer, _ := bufio.NewReader(interruptible(ctx, os.Stdin)).ReadString('\n')
+	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+		return errors.New("nothing was changed")
+	}
+	return nil
+}

@@ -1,0 +1,223 @@
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/knadh/koanf/providers/confmap"
+	"github.com/knadh/koanf/v2"
+	"go.yaml.in/yaml/v3"
+)
+
+// DefaultFile is read if it is there, when no other is named.
+const DefaultFile = "wasmworker.yaml"
+
+const (
+	envPrefix   = "WASMWORKER_"
+	maxFileSize = 16 << 20
+	delimiter   = "\x00" // names of workers, variables and folders may hold dots
+)
+
+// Sources are what a config is made from. Each beats those before it.
+type Sources struct {
+	File    string   // "" is DefaultFile, which may be missing
+	Environ []string // as from os.Environ
+	Flags   []Flag
+	// Only, if set, is the name of the one worker that Flags describe. The file's workers are left out.
+	Only string
+}
+
+// A Flag gives one setting.
+type Flag struct {
+	Name  string // for errors
+	Path  []string
+	Value string
+}
+
+// Load reads and checks a config.
+func Load(from Sources) (*Config, error) {
+	k := koanf.New(delimiter)
+	file := cmp.Or(from.File, DefaultFile)
+	c := &Config{
+		Broker:       Broker{Declare: true},
+		DataDir:      Path(filepath.Join(filepath.Dir(file), ".wasmworker")),
+		HTTP:         HTTP{Listen: "127.0.0.1:9470"},
+		DrainTimeout: 30 * time.Second,
+		Defaults:     DefaultWorker(),
+	}
+	switch err := loadFile(k, file, from.Environ); {
+	case err == nil:
+		c.File = file
+	case from.File != "" || !errors.Is(err, fs.ErrNotExist):
+		return nil, err
+	}
+	if from.Only != "" {
+		k.Delete("workers")
+		_ = k.Set("workers", map[string]any{from.Only: map[string]any{}}) // only a strict merge can fail
+	}
+	for _, flag := range append(fromEnviron(from.Environ, k.MapKeys("workers")), from.Flags...) {
+		if err := loadFlag(k, flag); err != nil {
+			return nil, err
+		}
+	}
+	if err := c.fill(k); err != nil {
+		return nil, err
+	}
+	if err := c.check(); err != nil {
+		if c.File != "" {
+			err = fmt.Errorf("%s: %w", c.File, err)
+		}
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Config) fill(k *koanf.Koanf) error {
+	workers, _ := k.Get("workers").(map[string]any)
+	k.Delete("workers")
+	if err := k.Unmarshal("", c); err != nil {
+		return err
+	}
+	if c.Broker.URL == nil {
+		c.Broker.URL = []string{Embedded}
+	}
+	c.Workers = map[string]Worker{}
+	for name, own := range workers {
+		merged, w := k.Cut("defaults"), DefaultWorker()
+		if err := errors.Join(merge(merged, own), merged.Unmarshal("", &w)); err != nil {
+			return err
+		}
+		c.Workers[name] = w
+	}
+	return nil
+}
+
+func merge(k *koanf.Koanf, values any) error {
+	keyed, _ := values.(map[string]any)
+	return k.Load(confmap.Provider(keyed, ""), nil)
+}
+
+func loadFile(k *koanf.Koanf, file string, environ []string) error {
+	f, err := os.Open(file)
+	if err != nil {
+		return fmt.Errorf("cannot read the config: %w", err)
+	}
+	defer f.Close()
+	text, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
+	if err != nil {
+		return fmt.Errorf("cannot read the config: %w", err)
+	}
+	s := &source{name: file, folder: filepath.Dir(file), lookup: func(name string) (string, bool) {
+		for _, entry := range slices.Backward(environ) {
+			if value, found := strings.CutPrefix(entry, name+"="); found {
+				return value, true
+			}
+		}
+		return "", false
+	}}
+	values, err := s.parse(text, reflect.TypeFor[Config]())
+	if err != nil {
+		return err
+	}
+	return merge(k, values)
+}
+
+// parse reads a YAML document of the given type.
+func (s *source) parse(text []byte, t reflect.Type) (values any, err error) {
+	if len(text) > maxFileSize {
+		return nil, fmt.Errorf("%s: larger than %s", s.name, Size(maxFileSize))
+	}
+	for documents := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var document yaml.Node
+		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
+			return values, nil
+		} else if err != nil {
+			return nil, fmt.Errorf("%s: %s%s", s.name, strings.TrimPrefix(err.Error(), "yaml: "), syntaxHint(text))
+		}
+		more, err := s.read(document.Content[0], nil, t, "")
+		switch {
+		case err != nil:
+			return nil, err
+		case more != nil && values != nil:
+			return nil, s.errorAt(&document, nil, errors.New("a second YAML document starts here; remove the ---"))
+		case more != nil:
+			values = more
+		}
+	}
+}
+
+// syntaxHint names the two slips that YAML's own errors do not.
+func syntaxHint(text []byte) string {
+	for line := range bytes.Lines(text) {
+		if bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")) {
+			return "; indent with spaces, not tabs"
+		}
+		if open := bytes.IndexAny(line, "[{"); open >= 0 && bytes.Contains(line[open:], []byte("${")) {
+			return `; inside [ ] or { }, put "${NAME}" in quotes`
+		}
+	}
+	return ""
+}
+
+// fromEnviron finds the variables that are settings: WASMWORKER_BROKER__URL is broker.url. Others
+// with the prefix are left alone, since Kubernetes makes some for a service of that name.
+func fromEnviron(environ, workers []string) (flags []Flag) {
+	for _, entry := range environ {
+		name, value, _ := strings.Cut(entry, "=")
+		rest, found := strings.CutPrefix(name, envPrefix)
+		path := strings.Split(rest, "__")
+		if _, known := keys(reflect.TypeFor[Config]())[canonical(rest)]; !found || value == "" || len(path) == 1 && !known {
+			continue
+		}
+		if canonical(path[0]) == "workers" && len(path) > 1 {
+			path[1] = strings.ToLower(path[1])
+			for _, worker := range workers {
+				if strings.ReplaceAll(canonical(worker), ".", "_") == path[1] {
+					path[1] = worker
+				}
+			}
+		}
+		flags = append(flags, Flag{Name: name, Path: path, Value: value})
+	}
+	return flags
+}
+
+func loadFlag(k *koanf.Koanf, flag Flag) error {
+	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: flag.Value}
+	if canonical(strings.Join(flag.Path, ".")) == "broker.url" && strings.Contains(flag.Value, ",") {
+		node = &yaml.Node{Kind: yaml.SequenceNode}
+		for _, url := range splitURLs(flag.Value) {
+			node.Content = append(node.Content, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: url})
+		}
+	}
+	for _, key := range slices.Backward(flag.Path) {
+		node = &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{{Kind: yaml.ScalarNode, Tag: "!!str", Value: key}, node}}
+	}
+	values, err := (&source{name: flag.Name}).read(node, nil, reflect.TypeFor[Config](), "")
+	if err != nil {
+		return err
+	}
+	return merge(k, values)
+}
+
+// splitURLs splits at the commas that come before a scheme; others may be in a password.
+func splitURLs(list string) (urls []string) {
+	for part := range strings.SplitSeq(list, ",") {
+		if len(urls) == 0 || Kind(strings.TrimSpace(part)) != "" {
+			urls = append(urls, strings.TrimSpace(part))
+		} else {
+			urls[len(urls)-1] += "," + part
+		}
+	}
+	return urls
+}

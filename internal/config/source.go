@@ -1,0 +1,178 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"go.yaml.in/yaml/v3"
+)
+
+// A source is a file, an environment variable or a flag. It checks its settings against the types of
+// Config before they are merged, so that an error can say where it was made. It works on the text of
+// each value: YAML's own typing would turn the version 1.10 into 1.1.
+type source struct {
+	name   string
+	folder string                      // that paths are relative to
+	lookup func(string) (string, bool) // for ${NAME}; nil leaves it as text
+}
+
+func (s *source) errorAt(node *yaml.Node, path []string, err error) error {
+	where := s.name
+	if node.Line > 0 {
+		where += ":" + strconv.Itoa(node.Line)
+	}
+	if len(path) > 0 {
+		where += ": " + strings.Join(path, ".")
+	}
+	return fmt.Errorf("%s: %w", where, err)
+}
+
+// read returns the setting at path as maps, lists and typed values, or nil if it is left empty.
+func (s *source) read(node *yaml.Node, path []string, t reflect.Type, tag reflect.StructTag) (any, error) {
+	for node.Kind == yaml.AliasNode {
+		node = node.Alias
+	}
+	switch {
+	case node.Tag == "!!null":
+		return nil, nil
+	case t.Kind() == reflect.Struct || t.Kind() == reflect.Map:
+		return s.readKeys(node, path, t)
+	case t.Kind() == reflect.Slice:
+		return s.readList(node, path, t.Elem())
+	case node.Kind != yaml.ScalarNode:
+		return nil, s.errorAt(node, path, fmt.Errorf("takes one value, not a list or keys"))
+	}
+	value, err := s.readText(node.Value, t, tag)
+	if err != nil {
+		return nil, s.errorAt(node, path, err)
+	}
+	return value, nil
+}
+
+func (s *source) readText(text string, t reflect.Type, tag reflect.StructTag) (_ any, err error) {
+	if s.lookup != nil {
+		if text, err = expand(text, s.lookup); err != nil {
+			return nil, err
+		}
+	}
+	if choices := strings.Fields(tag.Get("oneof")); len(choices) > 0 {
+		if !slices.Contains(choices, canonical(text)) {
+			return nil, fmt.Errorf("%q is not one of %s", text, strings.Join(choices, ", "))
+		}
+		text = canonical(text)
+	}
+	return s.parseValue(text, t)
+}
+
+// readList takes one item as a list of one.
+func (s *source) readList(node *yaml.Node, path []string, item reflect.Type) (any, error) {
+	items := node.Content
+	if node.Kind != yaml.SequenceNode {
+		items = []*yaml.Node{node}
+	}
+	list := []any{}
+	for i, child := range items {
+		value, err := s.read(child, append(path, strconv.Itoa(i)), item, "")
+		if err != nil {
+			return nil, err
+		}
+		if value != nil {
+			list = append(list, value)
+		}
+	}
+	return list, nil
+}
+
+func (s *source) readKeys(node *yaml.Node, path []string, t reflect.Type) (any, error) {
+	if node.Kind != yaml.MappingNode {
+		example := "NAME"
+		if t.Kind() == reflect.Struct {
+			example = t.Field(0).Tag.Get("koanf")
+		}
+		return nil, s.errorAt(node, path, fmt.Errorf("takes keys, such as {%s: …}", example))
+	}
+	var children map[string]yaml.Node
+	if err := node.Decode(&children); err != nil { // resolves << and finds repeated keys
+		return nil, s.errorAt(node, path, fmt.Errorf("%s", strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: unmarshal errors:")), " ")))
+	}
+	values := map[string]any{}
+	for _, written := range slices.Sorted(maps.Keys(children)) {
+		child, key := children[written], written
+		field := reflect.StructField{}
+		if t.Kind() == reflect.Map {
+			field.Type = t.Elem()
+		} else if key, field = canonical(written), keys(t)[canonical(written)]; field.Type == nil {
+			return nil, s.errorAt(keyNode(node, written), append(path, written), unknownKey(written, t))
+		}
+		if _, repeated := values[key]; repeated {
+			return nil, s.errorAt(&child, append(path, key), fmt.Errorf("given twice, in different spellings"))
+		}
+		value, err := s.read(&child, append(path, key), field.Type, field.Tag)
+		if err != nil {
+			return nil, err
+		}
+		switch {
+		case value != nil:
+			values[key] = value
+		case t.Kind() == reflect.Map && field.Type.Kind() == reflect.Struct:
+			values[key] = map[string]any{}
+		case t.Kind() == reflect.Map:
+			values[key] = ""
+		}
+	}
+	return values, nil
+}
+
+// keyNode returns the node of a key, whose line is the one to show.
+func keyNode(mapping *yaml.Node, key string) *yaml.Node {
+	for i := 0; i < len(mapping.Content); i += 2 {
+		if mapping.Content[i].Value == key {
+			return mapping.Content[i]
+		}
+	}
+	return mapping
+}
+
+// canonical forgives letter case, and a hyphen for an underscore.
+func canonical(word string) string {
+	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(word)), "-", "_")
+}
+
+func keys(t reflect.Type) map[string]reflect.StructField {
+	fields := map[string]reflect.StructField{}
+	for field := range t.Fields() {
+		if key := field.Tag.Get("koanf"); key != "-" {
+			fields[key] = field
+		}
+	}
+	return fields
+}
+
+func unknownKey(written string, t reflect.Type) error {
+	if _, ok := keys(reflect.TypeFor[Worker]())[canonical(written)]; ok && t == reflect.TypeFor[Config]() {
+		return fmt.Errorf("unknown key here; did you mean defaults.%[1]s or workers.NAME.%[1]s?", canonical(written))
+	}
+	return fmt.Errorf("unknown key; did you mean %s?", Nearest(canonical(written), slices.Sorted(maps.Keys(keys(t)))))
+}
+
+// Nearest returns the candidate that is most like word. There must be one.
+func Nearest(word string, candidates []string) string {
+	word = word[:min(len(word), 100)]
+	distance := func(candidate string) int {
+		d := 2 * levenshtein.ComputeDistance(word, candidate)
+		if d == 4 && len(word) == len(candidate) && strings.Trim(word, candidate) == "" {
+			return 2 // two letters swapped are one slip
+		}
+		if len(word) > 2 && len(candidate) > 2 && (strings.Contains(candidate, word) || strings.Contains(word, candidate)) {
+			return min(d, 3)
+		}
+		return d
+	}
+	return slices.MinFunc(candidates, func(a, b string) int { return cmp.Compare(distance(a), distance(b)) })
+}

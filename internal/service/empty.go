@@ -1,0 +1,63 @@
+package service
+
+import (
+	"context"
+	"time"
+)
+
+const emptyPoll = 50 * time.Millisecond
+
+// RunUntilEmpty serves the started workers until they have nothing left to do, and drains them. It
+// returns early, with the workers still running, if ctx ends. force cuts a drain short.
+func (s *Service) RunUntilEmpty(ctx, force context.Context) error {
+	for s.awaitEmpty(ctx) {
+		// A message on its way to a running worker is in no count. After a drain it is in the queue's.
+		s.Drain(force)
+		empty, err := s.empty(ctx)
+		if empty || ctx.Err() != nil {
+			return nil
+		}
+		if err == nil {
+			err = s.Start(ctx)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// awaitEmpty returns true once all workers have been empty twice in a row, with no message between.
+// One look would not do: a worker that was asked first may be fed by one that is asked later.
+func (s *Service) awaitEmpty(ctx context.Context) bool {
+	ticker := time.NewTicker(emptyPoll)
+	defer ticker.Stop()
+	for wasEmpty, before := false, int64(-1); ; {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return false
+		}
+		var received int64
+		for _, w := range s.Workers {
+			received += w.Counts().Received
+		}
+		empty := false
+		if received == before {
+			empty, _ = s.empty(ctx) // the workers report a broker that is away, and outlast it
+		}
+		if empty && wasEmpty {
+			return true
+		}
+		wasEmpty, before = empty, received
+	}
+}
+
+func (s *Service) empty(ctx context.Context) (bool, error) {
+	for _, w := range s.Workers {
+		if empty, err := w.Empty(ctx); !empty {
+			return false, err
+		}
+	}
+	return true, nil
+}
