@@ -1,0 +1,45 @@
+package rabbitmq
+
+import "time"
+
+// linger is the longest that an acknowledgement waits for others, and the gap between two batches
+// under which deliveries count as flowing.
+const linger = time.Millisecond
+
+// acker sends the acknowledgements of one channel.
+type acker struct {
+	ledger
+	ch      *channel
+	flushed time.Time
+	burst   int // frames sent with no long pause between them
+}
+
+func (a *acker) send(singles bool) {
+	a.flush(singles, func(tag uint64, multiple bool) {
+		_ = a.ch.Ack(tag, multiple) // it fails only with the channel, which its owner watches
+		now := time.Now()
+		if now.Sub(a.flushed) > time.Second {
+			a.burst = 0
+		}
+		a.flushed = now
+		a.burst++
+	})
+}
+
+// finish sends what is pending, and closes the channel once the queue has it all.
+func (a *acker) finish(queue string) error {
+	a.send(true)
+	// Past 32 commands that a quorum queue has not applied, the broker's channel keeps acknowledgements
+	// back, and drops them if it closes. Nothing says when they have gone, so give the queue some turns.
+	const safeBurst, turns, turn = 16, 4, 25 * time.Millisecond
+	for i := 0; i < turns && a.burst > safeBurst && time.Since(a.flushed) < time.Second; i++ {
+		time.Sleep(turn)
+		if _, err := a.ch.count(queue); err != nil {
+			return err
+		}
+	}
+	if a.ch.IsClosed() {
+		return a.ch.explain(errDisconnected)
+	}
+	return translate(a.ch.Close())
+}

@@ -1,0 +1,109 @@
+package rabbitmq
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/wasmworker/wasmworker/broker"
+)
+
+// Browse takes messages from a queue and gives back those that stay, as AMQP has no way to look
+// without taking. They are marked as redelivered afterwards.
+func (b *Broker) Browse(ctx context.Context, queue string, options broker.BrowseOptions, visit broker.Visitor) error {
+	return b.browse(ctx, queue, options, func(m taken) (broker.Removal, error) { return visit(m.Delivery) })
+}
+
+// taken is a message that a look holds.
+type taken struct {
+	*broker.Delivery
+	arrival
+	key string // the routing key that it came by
+}
+
+type visitor func(taken) (broker.Removal, error)
+
+func (b *Broker) browse(ctx context.Context, queue string, options broker.BrowseOptions, visit visitor) error {
+	l, err := b.planLook(ctx, queue, options)
+	if err != nil || l.left == 0 {
+		return err
+	}
+	conn, err := b.control.get(ctx)
+	if err != nil {
+		return err
+	}
+	if l.ch, err = await(ctx, conn.open, func(ch *channel) { ch.Close() }); err != nil {
+		return err
+	}
+	return l.run(ctx, visit)
+}
+
+// planLook decides whether a queue can be looked at, and how deep.
+func (b *Broker) planLook(ctx context.Context, queue string, options broker.BrowseOptions) (*look, error) {
+	q, err := b.count(ctx, queue)
+	if err != nil {
+		return nil, err
+	}
+	l := &look{b: b, queue: queue, options: options, left: q.Messages, consumers: q.Consumers}
+	if options.Owned && !options.Shared && q.Consumers > 0 {
+		return nil, busy(queue)
+	}
+	if options.Owned && q.Messages == 0 {
+		return l, nil
+	}
+	if !options.Shared {
+		b.distrust(broker.Address{Queue: queue}) // it may have been made anew as another type
+	}
+	f, err := b.lookFacts(ctx, queue, options)
+	if err != nil {
+		return nil, err
+	}
+	l.facts = f
+	if f.kind == stream {
+		return nil, fmt.Errorf("queue %q is a stream, and looking at one is %w", queue, broker.ErrUnsupported)
+	}
+	if !options.Owned {
+		if err := b.sparesOrder(ctx, q, f); err != nil {
+			return nil, err
+		}
+	}
+	if f.kind != classic && !(options.Owned && f.ours) && q.Messages > 0 {
+		if err := b.Health(ctx); err != nil {
+			return nil, fmt.Errorf("queue %q counts each look towards its delivery limit, so a look must be able to publish: %w", queue, err)
+		}
+	}
+	// A quorum queue puts returned messages behind those returned earlier, so only a look at all of
+	// them keeps their order.
+	if options.Limit > 0 && (!options.Owned || f.kind == classic || q.Messages > minWindow) {
+		l.left = min(l.left, options.Limit)
+	}
+	return l, nil
+}
+
+// lookFacts spares the frequent, shared looks a call to the management API.
+func (b *Broker) lookFacts(ctx context.Context, queue string, options broker.BrowseOptions) (facts, error) {
+	if options.Shared {
+		return b.facts(ctx, queue)
+	}
+	return b.currentFacts(ctx, queue)
+}
+
+func (b *Broker) sparesOrder(ctx context.Context, q amqp.Queue, f facts) error {
+	line, err := b.count(ctx, turnName(q.Name))
+	switch {
+	case errors.Is(err, broker.ErrNotFound):
+		return nil
+	case err != nil:
+		return err
+	case line.Consumers > 0:
+		return fmt.Errorf("queue %q: %w, and one is running", q.Name, broker.ErrOrdered)
+	case f.kind != classic && q.Messages > 1:
+		return fmt.Errorf("queue %q: %w, since a quorum queue shuffles what is looked at; if no worker has order_by on it any more, delete the queue %s",
+			q.Name, broker.ErrOrdered, turnName(q.Name))
+	}
+	return nil
+}
+
+func busy(queue string) error { return fmt.Errorf("queue %q is %w", queue, broker.ErrBusy) }

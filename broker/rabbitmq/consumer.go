@@ -1,0 +1,254 @@
+package rabbitmq
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/wasmworker/wasmworker/broker"
+)
+
+// deliveryBuffer is the size of the Deliveries channel. What does not fit waits in the consumer.
+const deliveryBuffer = 2048
+
+// consumer is the goroutine behind a subscription. It alone uses the channel and these fields.
+type consumer struct {
+	*subscription
+	b       *Broker
+	ctx     context.Context // ends when nobody waits for a clean end
+	queue   string
+	options broker.SubscribeOptions
+	state   *destination
+	ch      *channel
+	acks    acker
+	turn    *turn // nil unless exclusive
+	intake  intake
+	copier  copier
+
+	anchored  bool
+	lastTag   uint64
+	held      int                // deliveries that the caller has and has not settled
+	backlog   []*broker.Delivery // received, and not yet the caller's
+	timer     *time.Timer        // runs while acks linger
+	lingering bool
+	stopped   bool
+	drained   bool // Deliveries is closed
+	closing   bool
+}
+
+func (b *Broker) startConsumer(ctx context.Context, conn *connection, queue string, options broker.SubscribeOptions) (*subscription, error) {
+	ch, err := conn.open()
+	if err != nil {
+		return nil, err
+	}
+	c := &consumer{
+		b: b, queue: queue, options: options, state: b.queueState(queue), ch: ch, acks: acker{ch: ch},
+		timer: time.NewTimer(time.Hour),
+		subscription: &subscription{
+			id:         uint64(uint16(b.subscriptions.Add(1))),
+			deliveries: make(chan *broker.Delivery, deliveryBuffer),
+			wake:       make(chan struct{}, 1), wakeAt: 1,
+			done: make(chan struct{}), finished: make(chan struct{}),
+		},
+	}
+	c.timer.Stop()
+	if err = c.prepareHold(ctx); err == nil {
+		if options.Exclusive {
+			c.turn, err = b.joinTurn(ctx, conn, queue)
+		} else {
+			err = c.consume()
+		}
+	}
+	if err != nil {
+		ch.Close()
+		return nil, err
+	}
+	c.ctx, c.abandon = context.WithCancel(b.life)
+	c.state.with(func() { c.state.subscribers++ })
+	go func() { c.end(c.run()) }()
+	return c.subscription, nil
+}
+
+// run returns nil when the subscription is closed, and otherwise why it cannot go on.
+func (c *consumer) run() error {
+	var begin, lost <-chan struct{}
+	if c.turn != nil {
+		begin, lost = c.turn.begun, c.turn.lost
+	}
+	for !c.closing || c.copier.underWay > 0 {
+		var err error
+		var out chan<- *broker.Delivery
+		var next *broker.Delivery
+		if c.forward() {
+			out, next = c.deliveries, c.backlog[0]
+		}
+		select {
+		case raw, open := <-c.intake.source:
+			if !open {
+				return c.cancelled()
+			}
+			c.receive(&raw)
+		case out <- next:
+			c.handedOver()
+		case <-c.wake:
+			err = c.serve(false)
+		case <-c.timer.C:
+			err = c.serve(true)
+		case <-begin:
+			if begin = nil; !c.stopped {
+				err = c.consume()
+			}
+		case <-lost:
+			return c.turn.cause
+		case <-c.ch.closed:
+			return c.ch.cause
+		case <-c.ctx.Done():
+			return errClosed
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// cancelled says why the broker ended the consumer.
+func (c *consumer) cancelled() error {
+	if c.ch.IsClosed() {
+		return c.ch.explain(errDisconnected)
+	}
+	if _, err := c.ch.count(c.queue); err != nil {
+		return err
+	}
+	return fmt.Errorf("RabbitMQ cancelled the consumer of queue %q, which was deleted or lost its node", c.queue)
+}
+
+func (c *consumer) receive(raw *amqp.Delivery) {
+	c.lastTag = max(c.lastTag, raw.DeliveryTag)
+	if c.stopped && c.turn != nil {
+		return // it goes back at Close, in its place
+	}
+	d, a := decode(raw)
+	d.Tag |= c.id << tagBits
+	if a.delayedBy != "" && !raw.Redelivered {
+		c.state.arrived(a.delayedBy == c.b.id)
+	}
+	if a.returns == 0 || !c.renew(d, a.returns) {
+		c.offer(d)
+	}
+}
+
+func (c *consumer) offer(d *broker.Delivery) {
+	if len(c.backlog) == 0 && c.held < c.options.Prefetch && len(c.deliveries) < cap(c.deliveries) {
+		c.deliveries <- d
+		c.held++
+	} else {
+		c.backlog = append(c.backlog, d)
+	}
+}
+
+// forward hands over what it can without waiting, and reports whether more could go. While the
+// prefetch changes the broker sends more than it, so it is applied here too.
+func (c *consumer) forward() bool {
+	for len(c.backlog) > 0 && (c.held < c.options.Prefetch || c.stopped) {
+		if len(c.deliveries) == cap(c.deliveries) {
+			return true
+		}
+		c.deliveries <- c.backlog[0]
+		c.handedOver()
+	}
+	if c.stopped && !c.drained {
+		c.drained = true
+		close(c.deliveries)
+	}
+	return false
+}
+
+func (c *consumer) handedOver() {
+	c.backlog[0] = nil
+	c.backlog = c.backlog[1:]
+	c.held++
+}
+
+// serve does what the mailbox asks. due says that acks have lingered long enough.
+func (c *consumer) serve(due bool) error {
+	mail := c.readMail(due)
+	if mail.stop && !c.stopped {
+		if err := c.stop(); err != nil {
+			return err
+		}
+	}
+	if mail.prefetch > 0 && c.turn == nil {
+		c.options.Prefetch = mail.prefetch
+	}
+	if err := c.resize(); err != nil {
+		return err
+	}
+	c.release(mail.releases)
+	c.settleCopies(mail.copies)
+	c.acks.send(due || len(mail.copies) > 0 || !c.lingering || len(c.acks.pending) > c.options.Prefetch/2)
+	c.closing = mail.close
+	return nil
+}
+
+// readMail collects the mailbox. An ack after a pause is sent at once. Those that follow it closely
+// wait until there is a batch, or the timer ends.
+func (c *consumer) readMail(due bool) mailbox {
+	batch := min(max(c.options.Prefetch/4, 1), 256)
+	mail, acks := c.collect(&c.acks.pending, batch)
+	c.held -= acks
+	switch {
+	case due && acks == 0:
+		// Nothing flows, so the next ack must wake us; and one may have come just now.
+		c.lingering = false
+		c.mu.Lock()
+		c.wakeAt = 1
+		late := len(c.mail.acks) > 0
+		c.mu.Unlock()
+		if late {
+			c.signal()
+		}
+	case due || !c.lingering:
+		c.lingering = true
+		c.timer.Reset(linger)
+	}
+	return mail
+}
+
+func (c *consumer) end(cause error) {
+	c.timer.Stop()
+	if cause == nil {
+		c.unclean = c.acks.finish(c.queue)
+	} else {
+		c.b.distrust(broker.Address{Queue: c.queue})
+		c.noteTimeout(cause)
+	}
+	c.mu.Lock()
+	if !c.mail.close {
+		c.err = cause
+	} else if cause != nil {
+		c.unclean = cause
+	}
+	c.mu.Unlock()
+	if !c.drained {
+		close(c.deliveries)
+	}
+	for range c.deliveries {
+		// These are going back to the queue, so they must not be started here.
+	}
+	c.state.with(func() { c.state.subscribers-- })
+	close(c.done)
+
+	if cause != nil {
+		c.collect(&c.acks.pending, 0)
+		c.acks.send(true)
+		c.ch.Close()
+	}
+	if c.turn != nil {
+		c.turn.leave(cause == nil && c.unclean == nil)
+	}
+	c.abandon()
+	close(c.finished)
+}

@@ -1,0 +1,99 @@
+package rabbitmq
+
+import (
+	"github.com/wasmworker/wasmworker/broker"
+)
+
+// copier replaces deliveries by copies at the back of their queue. A quorum queue counts every return
+// of a message, whoever was at fault, and drops it at its delivery limit; a copy starts again at none.
+type copier struct {
+	facts    *facts
+	underWay int
+	last     chan struct{} // closed when the latest batch has been sent
+	failing  bool
+}
+
+type copied struct {
+	*broker.Delivery
+	unseen bool // the caller has not had it
+	err    error
+}
+
+func (c *consumer) queueFacts() facts {
+	if c.copier.facts == nil {
+		f, err := c.b.currentFacts(c.ctx, c.queue)
+		if err != nil {
+			f = facts{limit: defaultDeliveryLimit}
+		}
+		c.copier.facts = &f
+	}
+	return *c.copier.facts
+}
+
+// renew starts to replace a delivery that has been returned too often, and reports whether it did.
+func (c *consumer) renew(d *broker.Delivery, returns int) bool {
+	// Under an alarm no copy is confirmed, and working the queue off is what ends the alarm.
+	if returns < c.queueFacts().renewAt(c.turn != nil) || c.b.blocked() {
+		return false
+	}
+	if c.turn != nil {
+		c.b.log.Warn("moving a message to the back of an ordered queue, whose delivery limit would drop it",
+			"queue", c.queue, "id", d.ID, "returns", returns)
+	}
+	c.copy([]*broker.Delivery{d}, true)
+	return true
+}
+
+func (c *consumer) release(deliveries []*broker.Delivery) {
+	c.held -= len(deliveries)
+	switch {
+	case len(deliveries) == 0 || c.turn != nil:
+	case c.queueFacts().kind == classic:
+		for _, d := range deliveries {
+			if c.acks.strike(channelTag(d)) {
+				_ = c.ch.Nack(channelTag(d), false, true) // it fails only with the channel, which returns it too
+			}
+		}
+	case !c.b.blocked():
+		c.copy(deliveries, false)
+	}
+}
+
+// copy publishes in a goroutine, since that can block, and batch after batch, to keep their order.
+func (c *consumer) copy(deliveries []*broker.Delivery, unseen bool) {
+	previous, sent := c.copier.last, make(chan struct{})
+	c.copier.last = sent
+	c.copier.underWay += len(deliveries)
+	go func() {
+		if previous != nil {
+			<-previous
+		}
+		confirms := make([]<-chan error, len(deliveries))
+		for i, d := range deliveries {
+			confirms[i] = c.b.publishCopy(c.ctx, c.queue, d)
+		}
+		close(sent)
+		results := make([]copied, len(deliveries))
+		for i, d := range deliveries {
+			results[i] = copied{d, unseen, <-confirms[i]}
+		}
+		c.post(func(m *mailbox) { m.copies = append(m.copies, results...) })
+	}()
+}
+
+// settleCopies acknowledges the originals of confirmed copies. Any other goes to the caller if it
+// still can, and otherwise returns with the channel.
+func (c *consumer) settleCopies(results []copied) {
+	c.copier.underWay -= len(results)
+	for _, r := range results {
+		if r.err == nil {
+			c.acks.pending = append(c.acks.pending, channelTag(r.Delivery))
+		} else if r.unseen && !c.stopped {
+			c.offer(r.Delivery)
+		}
+		if r.err != nil && !c.copier.failing {
+			c.b.log.Warn("cannot copy a message, so the queue counts its return", "queue", c.queue, "id", r.ID, "error", r.err)
+		}
+		c.copier.failing = r.err != nil
+	}
+}

@@ -1,0 +1,163 @@
+package rabbitmq
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/wasmworker/wasmworker/broker"
+)
+
+const (
+	// maxRemovals bounds the removals that a look waits for at once.
+	maxRemovals = 4096
+	// parting is how long a look that was interrupted may take to put things back.
+	parting = 2 * time.Second
+)
+
+// look is one run of Browse.
+type look struct {
+	b       *Broker
+	queue   string
+	options broker.BrowseOptions
+	facts   facts
+	ch      *channel
+
+	left      int // how many messages are still to be taken
+	consumers int // how many the queue had at the start
+	windows   int
+	shown     int
+	kept      int
+	renewing  bool
+}
+
+// removal acknowledges a delivery once done yields nil.
+type removal struct {
+	tag  uint64
+	done broker.Removal
+	copy bool
+}
+
+func (l *look) run(ctx context.Context, visit visitor) error {
+	// Copies outlive ctx a little: the original of one that is not awaited would stay as a duplicate.
+	tidy, abandon := context.WithCancel(l.b.life)
+	defer abandon()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(parting, abandon) })()
+	visits, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+
+	acks := &acker{ch: l.ch}
+	removals, removed := make(chan removal, min(l.left, maxRemovals)), make(chan error, 1)
+	go func() { removed <- remove(ctx, tidy, acks, removals, fail) }()
+
+	for l.left > 0 && visits.Err() == nil {
+		window, err := await(tidy, l.take, nil)
+		if err != nil {
+			fail(err)
+			break
+		}
+		l.renewing = l.renewing || slices.ContainsFunc(window, l.worn)
+		for i, m := range window {
+			if r := l.show(visits, tidy, m, visit, fail); r.done != nil {
+				removals <- r
+			} else {
+				l.kept++
+			}
+			window[i] = taken{}
+		}
+	}
+	close(removals)
+	failed := <-removed
+	closed := make(chan error, 1)
+	go func() { closed <- l.giveBack(acks) }()
+	select {
+	case err := <-closed:
+		return cmp.Or(ctx.Err(), context.Cause(visits), failed, err)
+	case <-tidy.Done():
+		return cmp.Or(ctx.Err(), errClosed)
+	}
+}
+
+func (l *look) worn(m taken) bool { return m.returns >= l.facts.renewAt(false) }
+
+// show visits a message, unless the look has seen enough, and says how it leaves the queue. Once one
+// message needs renewing, all that follow are renewed with it, which keeps them in order.
+func (l *look) show(visits, tidy context.Context, m taken, visit visitor, fail func(error)) removal {
+	tag, original := m.Tag, *m.Delivery
+	if l.renewing {
+		original.Headers, original.Body = maps.Clone(m.Headers), slices.Clone(m.Body) // the visitor may change its own
+	}
+	if visits.Err() == nil && (l.options.Limit == 0 || l.shown < l.options.Limit) {
+		l.shown++
+		if done, err := visit(m); err != nil {
+			fail(err)
+		} else if done != nil {
+			return removal{tag: tag, done: done}
+		}
+	}
+	switch {
+	case !l.renewing || l.b.blocked():
+		return removal{}
+	case l.queue == orphans:
+		return removal{tag: tag, done: l.b.reroute(tidy, m), copy: true}
+	}
+	return removal{tag: tag, done: l.b.publishCopy(tidy, l.queue, &original), copy: true}
+}
+
+// remove acknowledges each removal that succeeds. One that fails ends the visits.
+func remove(ctx, tidy context.Context, acks *acker, removals <-chan removal, fail func(error)) (first error) {
+	for r := range removals {
+		wait := ctx
+		if r.copy {
+			wait = tidy
+		}
+		var err error
+		select {
+		case err = <-r.done:
+		default:
+			acks.send(true)
+			select {
+			case err = <-r.done:
+			case <-wait.Done():
+				err = wait.Err()
+			}
+		}
+		if err != nil {
+			if r.copy {
+				err = fmt.Errorf("cannot renew a message, which the queue's delivery limit will drop if it is looked at much more: %w", err)
+			}
+			first = cmp.Or(first, err)
+			fail(err)
+			continue
+		}
+		if acks.pending = append(acks.pending, r.tag); len(removals) == 0 || len(acks.pending) >= 256 {
+			acks.send(true)
+		}
+	}
+	return first
+}
+
+// giveBack closes the channel, which returns what is left in order where a nack would not. A quorum
+// queue hears of that a moment later, and until then would seem empty or busy to the next look.
+func (l *look) giveBack(acks *acker) error {
+	if err := acks.finish(l.queue); err != nil || l.facts.kind == classic {
+		return err
+	}
+	patience := 100 * time.Millisecond
+	if l.alone() {
+		patience = 5 * time.Second
+	}
+	for start, pause := time.Now(), 200*time.Microsecond; time.Since(start) < patience; pause = min(2*pause, 20*time.Millisecond) {
+		if q, err := l.b.count(l.b.life, l.queue); err != nil || q.Consumers <= l.consumers {
+			break
+		}
+		time.Sleep(pause)
+	}
+	return nil
+}
+
+// alone reports whether nothing else should be taking the queue's messages.
+func (l *look) alone() bool { return l.options.Owned && !l.options.Shared }

@@ -1,0 +1,190 @@
+package rabbitmq
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/wasmworker/wasmworker/broker"
+)
+
+// CreateQueue makes a queue, and what its retries and its order need. It asks the broker every time.
+func (b *Broker) CreateQueue(ctx context.Context, queue broker.Queue) error {
+	spec, err := userQueue(queue)
+	if err != nil {
+		return err
+	}
+	to := broker.Address{Queue: queue.Name}
+	b.distrust(to)
+	l := layout{queues: []queueSpec{spec}}
+	l.add(companions(queue))
+	if err := b.ensure(ctx, l); err != nil || !queue.Retries {
+		return err
+	}
+	if b.noDeclare {
+		// Rungs are otherwise made as delays need them. Here a missing one should be named at the start.
+		if _, err := share(ctx, &b.flights, "ladder", func() (bool, error) { return true, b.ensure(b.life, wholeLadder()) }); err != nil {
+			return err
+		}
+	}
+	if err := b.adoptOrphans(ctx, to); err != nil {
+		b.log.Warn("delayed messages may be left in "+orphans, "queue", queue.Name, "error", err)
+	}
+	return nil
+}
+
+// CreateExchange makes a durable exchange.
+func (b *Broker) CreateExchange(ctx context.Context, name string, kind broker.ExchangeKind) error {
+	spec, err := userExchange(name, kind)
+	if err != nil {
+		return err
+	}
+	return b.ensure(ctx, layout{exchanges: []exchangeSpec{spec}})
+}
+
+// Bind binds a queue to an exchange. AMQP cannot look for a binding, so under NoDeclare it only
+// checks that both ends exist.
+func (b *Broker) Bind(ctx context.Context, queue, exchange, key string) error {
+	if err := checkBinding(queue, exchange, key); err != nil {
+		return err
+	}
+	if b.noDeclare {
+		return b.ensure(ctx, layout{exchanges: []exchangeSpec{{name: exchange}}, queues: []queueSpec{{name: queue}}})
+	}
+	return b.ensure(ctx, layout{bindings: []bindingSpec{{source: exchange, key: key, target: queue}}})
+}
+
+func checkBinding(queue, exchange, key string) error {
+	if strings.ContainsAny(key, "\r\n") {
+		return fmt.Errorf("binding key %.40q is %w: write one line", key, broker.ErrInvalid)
+	}
+	return cmp.Or(checkName("queue", queue), checkName("exchange", exchange), checkShort("binding key", key))
+}
+
+// Purge removes the ready messages of a queue.
+func (b *Broker) Purge(ctx context.Context, queue string) (int, error) {
+	if err := checkName("queue", queue); err != nil {
+		return 0, err
+	}
+	return ask(ctx, b, func(ch *channel) (int, error) { return ch.QueuePurge(queue, false) })
+}
+
+// DeleteQueue removes a queue and those that the driver keeps beside it. Delayed messages that are
+// still on their way are kept, and arrive if a worker makes the queue again.
+func (b *Broker) DeleteQueue(ctx context.Context, queue string) error {
+	if _, err := b.count(ctx, queue); err != nil {
+		return err
+	}
+	to := broker.Address{Queue: queue}
+	defer b.distrust(to)
+	return b.tell(ctx, func(ch *channel) error {
+		for i, name := range []string{queue, gateName(to), tallyName(queue), turnName(queue)} {
+			_, err := ch.QueueDelete(name, false, false, false)
+			// A user with no right to those others has not made them.
+			if err = ch.explain(err); err != nil && i > 0 && refused(err, amqp.AccessRefused) != "" {
+				return nil
+			} else if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// ensure declares a layout, or under NoDeclare looks for it.
+func (b *Broker) ensure(ctx context.Context, l layout) error {
+	for _, x := range l.exchanges {
+		err := b.ensureOne(ctx, "exchange", x.name,
+			func(ch *channel) error {
+				return ch.ExchangeDeclare(x.name, string(x.kind), true, false, false, false, x.args)
+			},
+			func(ch *channel) error { return ch.findExchange(x.name) })
+		if err != nil {
+			return err
+		}
+	}
+	for _, q := range l.queues {
+		err := b.ensureOne(ctx, "queue", q.name,
+			func(ch *channel) error {
+				_, err := ch.QueueDeclare(q.name, true, false, false, false, q.args)
+				return err
+			},
+			func(ch *channel) error {
+				_, err := ch.count(q.name)
+				return err
+			})
+		if err != nil {
+			return err
+		}
+	}
+	if b.noDeclare || len(l.bindings) == 0 {
+		return nil
+	}
+	return b.tell(ctx, func(ch *channel) (err error) {
+		for _, x := range l.bindings {
+			if x.toExchange {
+				err = ch.ExchangeBind(x.target, x.key, x.source, false, nil)
+			} else {
+				err = ch.QueueBind(x.target, x.key, x.source, false, nil)
+			}
+			if err != nil {
+				break
+			}
+		}
+		return err
+	})
+}
+
+func (b *Broker) ensureOne(ctx context.Context, kind, name string, declare, find func(*channel) error) error {
+	if b.noDeclare {
+		err := b.tell(ctx, find)
+		if errors.Is(err, broker.ErrNotFound) {
+			return fmt.Errorf("%w, and broker.declare is false; import what `wasmworker topology` prints", notFound(kind, name))
+		}
+		return err
+	}
+	err := b.tell(ctx, declare)
+	// It may exist with other arguments, or belong to someone with more rights.
+	if refused(err, amqp.PreconditionFailed)+refused(err, amqp.AccessRefused) != "" {
+		if found := b.tell(ctx, find); !errors.Is(found, broker.ErrNotFound) {
+			return found
+		}
+		if strings.HasPrefix(name, "amq.") {
+			return fmt.Errorf("%s name %q is %w: RabbitMQ keeps amq. for itself", kind, name, broker.ErrInvalid)
+		}
+	}
+	return err
+}
+
+func (ch *channel) findExchange(name string) error {
+	return ch.ExchangeDeclarePassive(name, amqp.ExchangeDirect, true, false, false, false, nil)
+}
+
+// count returns the ready messages and the consumers of a queue.
+func (b *Broker) count(ctx context.Context, queue string) (amqp.Queue, error) {
+	if err := checkName("queue", queue); err != nil {
+		return amqp.Queue{}, err
+	}
+	return ask(ctx, b, func(ch *channel) (amqp.Queue, error) { return ch.count(queue) })
+}
+
+func (ch *channel) count(queue string) (q amqp.Queue, err error) {
+	// The broker answers with zeros when a quorum queue takes over 250 ms to tell it.
+	const slow, tries = 240 * time.Millisecond, 4
+	for range tries {
+		start := time.Now()
+		q, err = ch.QueueDeclarePassive(queue, true, false, false, false, nil)
+		if err != nil || q.Messages+q.Consumers > 0 || time.Since(start) < slow {
+			break
+		}
+	}
+	if err = ch.explain(err); errors.Is(err, broker.ErrNotFound) {
+		return q, notFound("queue", queue)
+	}
+	return q, err
+}
