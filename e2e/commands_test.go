@@ -39,7 +39,7 @@ func TestInvoke(t *testing.T) {
 	assert.Subset(t, invoke("", "--worker jobs sample.json", 0)[0]["published"].([]any)[0], map[string]any{"queue": "next", "payload": "on"})
 
 	shown := s.try(`{"Do":"reject","Say":"\u001b[2Jgone"}`, "invoke puppet.wasm")
-	assert.Regexp(t, `(?s)verdict +dead_letter\nreason +Unwanted\ndescription +\\x1b\[2Jgone\n.*time .*memory `, shown.Stdout)
+	assert.Regexp(t, `(?s)verdict +dead_letter\nreason +Unwanted\ndescription +\[2Jgone\n.*time .*memory `, shown.Stdout)
 	assert.Contains(t, shown.Stderr, "running")
 }
 
@@ -130,6 +130,8 @@ func TestSendTakesLinesAsPeopleSaveThem(t *testing.T) {
 	assert.Equal(t, []any{"m-1", "m-4", "m-5"}, column(s.peek("a"), "id"))
 	s.must("\xff\xfe1\x00\r\x00\n\x002\x00", "send b --lines")
 	assert.Equal(t, []any{"1", "2"}, column(s.peek("b"), "payload"))
+	s.must("\x1b[2J", "send d")
+	assert.Contains(t, s.must("", "queue peek d").Stdout, `\x1b[2J`, "text stays text on a terminal")
 	s.must("\ufeff1\r\n2", "send c")
 	assert.Equal(t, []any{"\ufeff1\r\n2"}, column(s.peek("c"), "payload"), "one message is sent byte for byte")
 }

@@ -115,7 +115,7 @@ func TestAClusterListWithAClientCertificate(t *testing.T) {
 	s := newRabbitSite(t)
 	ca, cert, key := node.TLSFiles()
 	s.Env = nil
-	s.configure(fmt.Sprintf("broker: {url: ['amqps://127.0.0.1:1/%[1]s', 'amqps://%[2]s/%[1]s'], tls: {ca: %s, cert: %s, key: %s}}", s.vhost(), node.TLSAddr(), ca, cert, key))
+	s.configure(fmt.Sprintf("broker: {url: ['amqps://127.0.0.1:1/%[1]s', 'amqps://%[2]s/%[1]s'], tls: {ca: %[3]s, cert: %s, key: %s}}", s.vhost(), node.TLSAddr(), ca, cert, key))
 	s.must("{}", "send jobs")
 	s.must("", "run --until-empty")
 	assert.Len(t, s.outputs(), 1)

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"maps"
 	"net"
+	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -95,9 +96,15 @@ func (c *Config) check() error {
 		} else if kind != c.Broker.Kind() {
 			return errors.New("broker.url: the addresses of a cluster must be of one kind of broker")
 		}
+		if err := checkURL(url); err != nil {
+			return fmt.Errorf("broker.url: %w", err)
+		}
 	}
 	if kind := Kind(c.State.URL); c.State.URL != "" && (kind == "" || kind == RabbitMQ) {
 		return errors.New("state.url: write embedded, or an address that starts with nats://, tls://, redis:// or rediss://")
+	}
+	if err := checkURL(c.State.URL); err != nil {
+		return fmt.Errorf("state.url: %w", err)
 	}
 	if c.State.URL == "" && c.Broker.Kind() != RabbitMQ {
 		c.State = State{URL: strings.Join(c.Broker.URL, ","), TLS: c.Broker.TLS}
@@ -116,6 +123,14 @@ func (c *Config) check() error {
 		c.Workers[name] = w
 	}
 	return c.checkRoutes()
+}
+
+// checkURL also refuses an address whose password would be taken for its host, and then be printed.
+func checkURL(text string) error {
+	if u, err := url.Parse(text); err != nil || u.User == nil && strings.Contains(text, "@") {
+		return errors.New("not an address like SCHEME://USER:PASSWORD@HOST:PORT; percent-encode any of / ? # @ % and spaces in its parts")
+	}
+	return nil
 }
 
 // checkRoutes refuses workers that would share a queue, or pass a message round for ever.
