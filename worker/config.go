@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/wasmworker/wasmworker/abi"
 	"github.com/wasmworker/wasmworker/broker"
 )
@@ -48,6 +50,16 @@ type Config struct {
 	DedupeBy Key
 	Store    Store // needed by Dedupe
 
+	Rate    float64  // starts a second, of all hosts together; 0 is no limit
+	Breaker *Breaker // nil is none
+
+	// DLQServed says that a worker consumes the dead letters, so its consumer is nobody browsing.
+	DLQServed bool
+	// OnDeadLetter, if set, hears of each dead letter that the broker has confirmed. It must not block.
+	OnDeadLetter func(id, reason, description string)
+
+	Tracer trace.Tracer // nil is off
+	System string       // the kind of broker, for spans
 	Logger *slog.Logger
 }
 
@@ -87,6 +99,8 @@ func (c *Config) check() error {
 		return errors.New("dlq and output must not be the worker's own queue: messages would loop for ever")
 	case c.OnCrash != abi.Retry && c.OnCrash != abi.DeadLetter && c.OnCrash != abi.Drop:
 		return errors.New("on_crash must be retry, dead_letter or drop")
+	case c.Breaker != nil && (c.Breaker.FailureRate <= 0 || c.Breaker.FailureRate > 1 || c.Breaker.Runs < 1 || c.Breaker.Pause <= 0):
+		return errors.New("breaker needs a failure rate above 0 and up to 1, a window and a pause")
 	case c.Dedupe > 0 && c.Store == nil:
 		return errors.New("dedupe needs a state store")
 	}

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"cmp"
+	"context"
 	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
@@ -15,8 +16,11 @@ import (
 	"github.com/wasmworker/wasmworker/internal/envelope"
 )
 
-// HeaderRequeues carries the requeue count of a body that is not wrapped in an envelope.
-const HeaderRequeues = "wasmworker-requeues"
+// Headers by which a message tells of its past.
+const (
+	HeaderRequeues = "wasmworker-requeues" // the count of a body that is not wrapped in an envelope
+	HeaderReplayed = "wasmworker-replayed" // set on a dead letter that someone sent back
+)
 
 // A job is one delivery on its way through the worker.
 type job struct {
@@ -27,10 +31,13 @@ type job struct {
 	anonymous bool  // it came with no id, and was given one
 	invalid   error // why the handler must not see it
 
-	place  *place  // in an ordered worker
-	runner *runner // nil once it has stepped aside
-	hash   string  // see fingerprint
-	notes  []note  // to erase when it is acknowledged
+	place  *place          // in an ordered worker
+	runner *runner         // nil once it has stepped aside
+	hash   string          // see fingerprint
+	notes  []note          // to erase when it is acknowledged
+	probe  bool            // it runs to test an open breaker
+	spared bool            // its failure costs no attempt
+	traced context.Context // the handler's, with its span; nil while tracing is off
 }
 
 func newJob(d *broker.Delivery, bytes bool) *job {
@@ -98,6 +105,14 @@ func (j *job) decode(bytes bool) {
 // requeues is how often the message has been requeued so far.
 func (j *job) requeues() int { return j.message.Attempt - 1 }
 
+// nextCount is the requeue count of the job's next run.
+func (j *job) nextCount() int {
+	if j.spared {
+		return j.requeues()
+	}
+	return j.requeues() + 1
+}
+
 // NewID returns a random UUID. An id must be unique, not secret, so it uses the cheap generator.
 func NewID() string {
 	var id uuid.UUID
@@ -112,19 +127,6 @@ func NewID() string {
 func isCloudEvent(headers map[string]any) bool {
 	return headers["cloudEvents_specversion"] != nil || headers["cloudEvents:specversion"] != nil ||
 		headers["ce-specversion"] != nil
-}
-
-const (
-	headerTraceParent = "traceparent"
-	headerTraceState  = "tracestate"
-)
-
-// traceID takes the trace's id from a W3C traceparent: version-trace-parent-flags.
-func traceID(parent string) string {
-	if len(parent) < 55 || parent[2] != '-' || parent[35] != '-' {
-		return ""
-	}
-	return parent[3:35]
 }
 
 func fields(headers map[string]any) []abi.Field {

@@ -44,7 +44,10 @@ func (d dedupe) step(j *job) (decision, error) {
 	}
 	j.stepAside()
 	c := &claim{store: d.config.Store, key: dedupeKey(d.config.Queue, text), token: []byte(NewID())}
-	if isDuplicate, err := d.take(c); isDuplicate || err != nil {
+	switch isDuplicate, err := d.take(c); {
+	case err == nil && isDuplicate && j.delivery.Header(HeaderReplayed) != "":
+		return d.next(j) // someone asked for this one to run
+	case err != nil || isDuplicate:
 		return duplicate, err
 	}
 

@@ -67,6 +67,13 @@ func TestAKeyIsRecordedOnlyByAnAcknowledgement(t *testing.T) {
 	h = r.start(always(ack))
 	r.finish(h)
 	assert.Equal(t, worker.Counts{Received: 4, Acknowledged: 3, Duplicates: 1}, h.Counts())
+
+	replayed := message("replayed", `{"n":1}`)
+	replayed.Headers = map[string]any{worker.HeaderReplayed: "true"}
+	r.send(replayed)
+	h = r.start(always(ack))
+	r.finish(h)
+	assert.EqualValues(t, 1, h.Counts().Acknowledged)
 }
 
 func TestEqualMessagesWithNoIDAreNotDuplicates(t *testing.T) {

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,6 +36,10 @@ func (s *session) attempt(j *job) (decision, error) {
 		}
 	}
 	d := decide(&result, j.requeues(), s.config.Retry, s.config.OnCrash)
+	if j.spared {
+		// It goes behind the others, so that one bad message is not every probe.
+		d = decision{action: abi.Retry, reason: result.Reason, description: result.Description, delay: min(2*s.breaker.Pause, s.config.Retry.MaxDelay)}
+	}
 	if d.action == abi.Retry {
 		if err = s.line.requeue(j, d); !neverTaken(err) {
 			return d, err
@@ -49,7 +54,8 @@ func (s *session) attempt(j *job) (decision, error) {
 
 // judge returns the handler's result, or the host's where the handler must not run.
 func (s *session) judge(j *job) (abi.Result, error) {
-	if err := s.slots.Acquire(s.intake, 1); err != nil {
+	j.spared = false
+	if err := s.takeSlot(j); err != nil {
 		return abi.Result{}, err
 	}
 	if j.delivery.Redelivered && j.invalid == nil {
@@ -62,11 +68,36 @@ func (s *session) judge(j *job) (abi.Result, error) {
 	return s.runHandler(j)
 }
 
+// takeSlot waits until the concurrency, the breaker and the rate all let a job start.
+func (s *session) takeSlot(j *job) error {
+	for {
+		if err := s.slots.Acquire(s.intake, 1); err != nil || j.invalid != nil {
+			return err
+		}
+		if s.breaker == nil {
+			break
+		}
+		wait := s.breaker.admit(j, time.Now())
+		if wait == nil {
+			break
+		}
+		s.slots.Release(1) // a probe that must run alone needs them all
+		wait(s.intake)
+	}
+	if s.pace != nil {
+		if err := s.pace.wait(s.intake); err != nil {
+			s.slots.Release(1)
+			return err
+		}
+	}
+	return nil
+}
+
 // runHandler runs the handler in a slot that the caller holds.
 func (s *session) runHandler(j *job) (abi.Result, error) {
 	s.inFlight.Add(1)
 	began := time.Now()
-	result, err := handleSafely(s.handling, s.handler, &j.message)
+	result, err := handleSafely(cmp.Or(j.traced, s.handling), s.handler, &j.message)
 	took := time.Since(began)
 	s.inFlight.Add(-1)
 	if err != nil {
@@ -76,6 +107,7 @@ func (s *session) runHandler(j *job) (abi.Result, error) {
 		result = abi.Result{Verdict: abi.Retry, Description: err.Error()}
 	}
 	s.observe(&result, took)
+	j.spared = s.breaker != nil && s.breaker.observe(j, result.Verdict, began.Add(took))
 	s.prefetch.observe(began, took, len(j.delivery.Body)+len(result.Output))
 	return result, nil
 }
@@ -115,6 +147,9 @@ func (s *session) record(j *job, d decision) {
 		s.count[dropped].Add(1)
 	default:
 		s.count[deadLettered].Add(1)
+		if s.config.OnDeadLetter != nil {
+			s.config.OnDeadLetter(j.message.ID, clip(d.reason, maxReason), clip(d.description, maxText))
+		}
 	}
 	if d.action == abi.DeadLetter && j.invalid != nil {
 		s.count[invalid].Add(1)

@@ -21,6 +21,7 @@ const (
 	released
 	invalid
 	attemptLimit
+	runs
 	crashes
 	publishErrors
 	started
@@ -53,6 +54,7 @@ var counterNames = []struct {
 type metrics struct {
 	count    [counters]atomic.Int64
 	cpu      atomic.Int64 // nanoseconds
+	busy     atomic.Int64 // nanoseconds
 	inFlight atomic.Int64 // running handlers
 	held     atomic.Int64 // deliveries neither acknowledged nor given back
 	duration prometheus.Histogram
@@ -67,12 +69,29 @@ type Counts struct {
 	DeadLettered int64 `json:"dead_lettered"`
 	Dropped      int64 `json:"dropped"`
 	Duplicates   int64 `json:"duplicates"`
+	Crashes      int64 `json:"crashes"`
 }
 
 // Counts returns the worker's totals.
 func (w *Worker) Counts() Counts {
 	c := &w.count
-	return Counts{c[received].Load(), c[processed].Load(), c[requeued].Load(), c[deadLettered].Load(), c[dropped].Load(), c[duplicates].Load()}
+	return Counts{
+		c[received].Load(), c[processed].Load(), c[requeued].Load(), c[deadLettered].Load(),
+		c[dropped].Load(), c[duplicates].Load(), c[crashes].Load(),
+	}
+}
+
+// Load is what a worker's handler has cost since the worker was made, and what it runs now.
+type Load struct {
+	InFlight   int64   `json:"in_flight"`
+	Runs       int64   `json:"runs"`
+	Seconds    float64 `json:"seconds"` // of all runs, from start to verdict
+	CPUSeconds float64 `json:"cpu_seconds"`
+}
+
+// Load returns the worker's load.
+func (w *Worker) Load() Load {
+	return Load{w.inFlight.Load(), w.count[runs].Load(), time.Duration(w.busy.Load()).Seconds(), time.Duration(w.cpu.Load()).Seconds()}
 }
 
 func (w *Worker) initMetrics() {
@@ -101,8 +120,14 @@ func (w *Worker) initMetrics() {
 		}
 		return 1
 	})
-	gauge("backlog", "Messages ready in the queue.", w.depth(w.config.Queue))
-	gauge("dlq_depth", "Messages in the dead-letter queue.", w.depth(w.config.DLQ))
+	gauge("breaker_open", "1 while the breaker lets only probes run.", func() float64 {
+		if w.BreakerOpen() {
+			return 1
+		}
+		return 0
+	})
+	gauge("backlog", "Messages in the queue that are not yet acknowledged.", func() float64 { return float64(w.Depths(context.Background()).Backlog) })
+	gauge("dlq_depth", "Messages in the dead-letter queue.", func() float64 { return float64(w.Depths(context.Background()).DeadLetters) })
 	w.duration = prometheus.NewHistogram(prometheus.HistogramOpts{
 		Namespace: "queue_worker", Name: "message_processing_duration_seconds", ConstLabels: labels,
 		Help:    "Time from the start of the handler to its verdict.",
@@ -111,25 +136,10 @@ func (w *Worker) initMetrics() {
 	w.all = append(w.all, w.duration)
 }
 
-// depth asks the broker at each scrape, so that nobody pays for a gauge that nobody reads. While the
-// broker does not answer, the last value stands.
-func (w *Worker) depth(queue string) func() float64 {
-	var last atomic.Int64
-	return func() float64 {
-		if queue == "" {
-			return 0
-		}
-		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-		defer cancel()
-		if info, err := w.broker.Queue(ctx, queue); err == nil {
-			last.Store(int64(info.Ready))
-		}
-		return float64(last.Load())
-	}
-}
-
 func (m *metrics) observe(result *abi.Result, took time.Duration) {
 	m.duration.Observe(took.Seconds())
+	m.count[runs].Add(1)
+	m.busy.Add(int64(took))
 	m.cpu.Add(int64(result.CPU))
 	if result.Verdict == abi.Crash {
 		m.count[crashes].Add(1)

@@ -73,7 +73,7 @@ func (l *orderedLine) recall(j *job) error {
 	for _, n := range notes {
 		if n.Kind == noteRequeue {
 			j.notes = append(j.notes, n)
-			if n.Requeues > j.requeues() {
+			if n.Requeues >= j.requeues() {
 				j.message.Attempt, j.place.due = n.Requeues+1, n.Time
 			}
 		}
@@ -141,7 +141,7 @@ func (l *orderedLine) requeue(j *job, d decision) error {
 	}
 	j.stepAside()
 	due := time.Now().Add(d.delay)
-	written, err := l.notes.write(l.settling, j, noteRequeue, due, j.requeues()+1)
+	written, err := l.notes.write(l.settling, j, noteRequeue, due, j.nextCount())
 	if err == nil {
 		l.notes.erase(j.notes...)
 		j.notes, j.place.due = []note{written}, due
@@ -152,7 +152,7 @@ func (l *orderedLine) requeue(j *job, d decision) error {
 func (l *orderedLine) finish(j *job) {
 	p := j.place
 	if !p.due.IsZero() {
-		j.message.Attempt++
+		j.message.Attempt = j.nextCount() + 1
 		l.spill.stow(j)
 		l.mu.Lock()
 		defer l.mu.Unlock()

@@ -29,7 +29,10 @@ func (s *session) sendResults(j *job, result abi.Result) (abi.Result, error) {
 		return result, nil
 	}
 	j.stepAside()
-	switch err := s.sender.send(s.settling, publications...); {
+	sent := s.traceSending(j, publications)
+	err := s.sender.send(s.settling, publications...)
+	sent(err)
+	switch {
 	case err == nil || s.settling.Err() != nil:
 		return result, err
 	case errors.Is(err, broker.ErrTooLarge):

@@ -23,6 +23,7 @@ func prefetchFor(concurrency int, took time.Duration, size int) int {
 type prefetch struct {
 	concurrency int
 	set         func(int)
+	least       time.Duration // that a run counts as, where a rate holds the handler back
 
 	mu      sync.Mutex
 	current int
@@ -46,7 +47,7 @@ func (p *prefetch) observe(began time.Time, took time.Duration, size int) {
 	if now.Sub(p.since) < 2*prefetchAhead && (p.current >= prefetchMost/2 || p.runs < max(p.current, 16)) {
 		return
 	}
-	want := prefetchFor(p.concurrency, p.took/time.Duration(p.runs), p.size/p.runs)
+	want := prefetchFor(p.concurrency, max(p.took/time.Duration(p.runs), p.least), p.size/p.runs)
 	p.since, p.runs, p.took, p.size = now, 0, 0, 0
 	if 2*want >= 3*p.current || 2*want <= p.current {
 		p.current = want

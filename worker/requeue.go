@@ -20,7 +20,7 @@ func (s *session) sendCopy(j *job, delay time.Duration) error {
 	copied.Delay = delay
 	if j.wraps {
 		e := j.envelope
-		e.Requeues, e.MessageID, e.TraceID, e.EnqueuedAt = j.requeues()+1, j.message.ID, j.message.TraceID, j.message.EnqueuedAt
+		e.Requeues, e.MessageID, e.TraceID, e.EnqueuedAt = j.nextCount(), j.message.ID, j.message.TraceID, j.message.EnqueuedAt
 		if e.EnqueuedAt.IsZero() {
 			e.EnqueuedAt = time.Now()
 		}
@@ -32,7 +32,7 @@ func (s *session) sendCopy(j *job, delay time.Duration) error {
 		// The envelope took the body over the broker's limit. The body as it came did fit.
 		copied.Body = j.delivery.Body
 	}
-	copied.Headers[HeaderRequeues] = strconv.Itoa(j.requeues() + 1)
+	copied.Headers[HeaderRequeues] = strconv.Itoa(j.nextCount())
 	return s.sender.send(s.settling, copied)
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -52,6 +53,12 @@ func newSession(w *Worker, sub broker.Subscription, shift *phases) *session {
 	}
 	if w.config.Dedupe > 0 {
 		s.step = dedupe{s, s.step}.step
+	}
+	if w.config.Tracer != nil {
+		s.step = traced{s, s.step}.step
+	}
+	if w.config.Rate > 0 {
+		s.prefetch.least = time.Duration(float64(w.config.Concurrency) / w.config.Rate * float64(time.Second))
 	}
 	return s
 }

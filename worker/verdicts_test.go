@@ -34,7 +34,7 @@ func TestOnlyAnAckSendsOutputAndPublications(t *testing.T) {
 		require.Len(t, sent, 1)
 		assert.JSONEq(t, `{"n":0}`, string(sent[0].Body))
 	}
-	assert.Equal(t, worker.Counts{Received: 7, Acknowledged: 1, Requeued: 2, DeadLettered: 3, Dropped: 1}, h.Counts())
+	assert.Equal(t, worker.Counts{Received: 7, Acknowledged: 1, Requeued: 2, DeadLettered: 3, Dropped: 1, Crashes: 2}, h.Counts())
 
 	registry := prometheus.NewPedanticRegistry()
 	registry.MustRegister(h.Worker)

@@ -34,6 +34,9 @@ type Worker struct {
 	log     *slog.Logger
 	notes   *notes
 	sender  *sender
+	pace    *pace    // nil without a rate
+	breaker *breaker // nil without one
+	depths  depths
 	metrics
 
 	mu      sync.Mutex
@@ -57,6 +60,12 @@ func New(b Broker, h Handler, config Config) (*Worker, error) {
 	w.log = config.Logger.With("worker", config.Name, "queue", config.Queue)
 	w.sender = &sender{broker: b, delays: delays, queues: config.Queues(), log: w.log, failures: &w.count[publishErrors]}
 	w.notes = newNotes(b, w.sender, notesQueue(config.Queue))
+	if config.Rate > 0 {
+		w.pace = newPace(w)
+	}
+	if config.Breaker != nil {
+		w.breaker = &breaker{Breaker: *config.Breaker, log: w.log}
+	}
 	w.initMetrics()
 	return w, nil
 }
@@ -85,6 +94,9 @@ func (w *Worker) Start(ctx context.Context) error {
 		w.end(s)
 		return err
 	}
+	w.depths.mu.Lock()
+	w.countDeadLetters(ctx) // before anyone's browsing can hide them
+	w.depths.mu.Unlock()
 	w.count[started].Add(1)
 	w.log.Info("worker started", "concurrency", w.config.Concurrency)
 	go w.serve(s, sub)
@@ -198,6 +210,9 @@ func (w *Worker) Health() error {
 	}
 	return w.sender.trouble.cause()
 }
+
+// BreakerOpen reports whether the worker has stopped starting messages because nearly all fail.
+func (w *Worker) BreakerOpen() bool { return w.breaker.isOpen() }
 
 // Empty reports whether, at this moment, the worker holds no message, its queue has none, and no
 // retry is on its way. A message in transit to a running worker may be missed.
