@@ -67,7 +67,7 @@ func ID(m broker.Message) string {
 // open finds the payload in the delivery's body.
 func (j *job) open(bytes bool) {
 	d := j.delivery
-	j.wraps = !bytes && envelope.Wraps(d.ContentType) && !isCloudEvent(d.Headers)
+	j.wraps = Wraps(&d.Message, bytes)
 	switch {
 	case j.wraps:
 		j.envelope, j.invalid = envelope.Decode(d.Body)
