@@ -21,6 +21,7 @@ import (
 // commands lists the commands in the order of the help page.
 var commands = []func(*cli) *cobra.Command{
 	demoCommand,
+	newCommand,
 	runCommand,
 	invokeCommand,
 	checkCommand,
