@@ -171,6 +171,8 @@ func checkType(use string, e rewrite.Extern, want rewrite.Signature) error {
 	switch {
 	case e.Kind != rewrite.Function:
 		return fmt.Errorf("the module %s as a %s; it must be a function with the signature %s", use, e.Kind, want)
+	case e.Borrowed:
+		return fmt.Errorf("the module %s, which it only imports; it must define that function itself", use)
 	case e.Type != want:
 		return fmt.Errorf("the module %s with the signature %.100s; it must be %s", use, e.Type, want)
 	}

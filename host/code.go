@@ -77,7 +77,10 @@ func (r *Runtime) build(ctx context.Context, c *code, wasm []byte, memory int64)
 		return err
 	}
 	c.globals, c.memory, c.names = m.Globals, m.Memory, m.Names
-	c.compiled, c.cached, err = r.engine.Compile(ctx, m.Wasm, m.Tiny)
+	// Modules that differ only in what the rewriter drops must still differ for wazero, which is not
+	// safe when two loads of the same bytes meet. So each gets a custom section named for its digest.
+	unique := append(append(m.Wasm, 0, byte(len(c.digest))+2, byte(len(c.digest))), c.digest+"\x00"...)
+	c.compiled, c.cached, err = r.engine.Compile(ctx, unique, m.Tiny)
 	return err
 }
 

@@ -138,9 +138,6 @@ const keptStack = 1 << 20
 // nothing runs.
 func (in *instance) bind(e *entry) error {
 	e.function, e.stack = in.wasm.ExportedFunction(e.name), reflect.Value{}
-	if _, _, imported := e.function.Definition().Import(); imported {
-		return fmt.Errorf("the module exports an import as %s; it must define that function itself", e.name)
-	}
 	if engine := reflect.Indirect(reflect.ValueOf(e.function)); engine.Kind() == reflect.Struct {
 		e.stack = engine.FieldByName("stack")
 	}

@@ -1,7 +1,11 @@
 package host
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"net"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"sync"
@@ -11,6 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/wasmworker/wasmworker/abi"
+	"github.com/wasmworker/wasmworker/host/internal/egress"
 	"github.com/wasmworker/wasmworker/internal/testkit"
 )
 
@@ -42,6 +47,13 @@ func newRuntime(t testing.TB, options Options) *Runtime {
 	r, err := NewRuntime(options)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, r.Close()) })
+	// Whatever the guards let through, no test reaches a server that it has not been given.
+	r.network = egress.Network{
+		Resolve: func(context.Context, string, string) ([]netip.Addr, error) {
+			return nil, errors.New("no names in tests")
+		},
+		Dial: func(context.Context, string, string) (net.Conn, error) { return nil, errors.New("no network in tests") },
+	}
 	return r
 }
 

@@ -129,7 +129,7 @@ func (m *Module) describeReset(o *origin, fresh, shareable bool) (reset, why str
 			abi.ExportReseed
 	case o.image.Tracked():
 		reset, why = ResetPages, "only the pages that a message wrote are restored from a snapshot"
-	case snapshot.Tracks() && !m.runtime.portable:
+	case o.image.Size() <= snapshot.MaxCopied:
 		reset, why = ResetCopy, "its memory is so small that copying all of it from a snapshot is quickest"
 	default:
 		reset, why = ResetCopy, "this system does not tell which pages were written, so all are compared with a snapshot"
@@ -157,13 +157,13 @@ func (in *instance) loadError(err error) error {
 	if innermost, _, _ := strings.Cut(crash.Stack, "\n"); innermost != "" {
 		place = " in " + innermost
 	}
-	what := "initialiser"
-	if in.entry.name == rewrite.ExportStart {
+	what := in.entry.name
+	if what == rewrite.ExportStart {
 		what = "start function"
 	}
 	lines := strings.Split(crash.Description, "\n")
 	if len(lines) > 2 {
 		lines = []string{lines[0], lines[len(lines)-1]}
 	}
-	return fmt.Errorf("the module's %s crashed (%s)%s: %s; %s", what, crash.Reason, place, strings.Join(lines, ": "), fix)
+	return fmt.Errorf("the module's %s crashed (%s)%s: %s; %s", what, crash.Reason, place, oneLine(strings.Join(lines, ": ")), fix)
 }

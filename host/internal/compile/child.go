@@ -24,7 +24,7 @@ type Limits struct {
 // LimitsFor returns the limits for a module of a size: several times what a real one needs.
 func LimitsFor(size int) Limits {
 	return Limits{
-		Time:   min(30*time.Second+time.Duration(size)*20*time.Second>>20, 10*time.Minute),
+		Time:   min(30*time.Second+time.Duration(size>>20)*20*time.Second, 10*time.Minute),
 		Memory: min(512<<20+64*int64(size), 6<<30),
 	}
 }
@@ -39,7 +39,7 @@ type answer struct{ Error string }
 
 const costly = "the module is too costly to compile: it needs more than %s; build it with optimisation, or split its largest functions"
 
-func (l Limits) tooSlow() error  { return fmt.Errorf(costly, l.Time.Round(time.Second)) }
+func (l Limits) tooSlow() error  { return fmt.Errorf(costly, l.Time.Round(time.Millisecond)) }
 func (l Limits) tooLarge() error { return fmt.Errorf(costly, fmt.Sprintf("%d MiB", l.Memory>>20)) }
 
 // Child returns a Func that runs a program, which must call Serve.

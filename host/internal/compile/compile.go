@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
+	"unicode"
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
@@ -107,9 +109,14 @@ func guarded(ctx context.Context, runtime wazero.Runtime, wasm []byte) (_ wazero
 	}()
 	code, err := runtime.CompileModule(ctx, wasm)
 	if _, disk := errors.AsType[*os.PathError](err); err != nil && !disk {
-		return nil, fmt.Errorf("the module is not valid WebAssembly: %.300s", err.Error())
+		return nil, fmt.Errorf("the module is not valid WebAssembly 2.0 (%.300s); build it again", printable(err))
 	}
 	return code, err
+}
+
+// printable returns an error's text, which may quote the module, as one harmless line.
+func printable(err error) string {
+	return strings.Join(strings.FieldsFunc(err.Error(), func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
 }
 
 func withWorkers(n int) context.Context {

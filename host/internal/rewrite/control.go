@@ -47,6 +47,7 @@ func (f *function) open(op byte) {
 		l.target = d
 		if d.open++; d.open == d.blocks {
 			f.starting = nil
+			f.shortcut(d)
 		}
 	}
 	f.labels = append(f.labels, l)

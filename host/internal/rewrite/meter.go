@@ -5,7 +5,7 @@ const (
 	// accessCost is added for a load or store, which may fault in a page.
 	accessCost = 3
 	// maxUnpaid is how far any path runs before it meets a charge.
-	maxUnpaid = 1000
+	maxUnpaid = 500
 	// frameBytesPerFuel bounds how far the stack grows between two calls of the meter.
 	frameBytesPerFuel = 1024
 )

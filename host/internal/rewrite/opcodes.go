@@ -34,7 +34,8 @@ const (
 	opI64Const     = 0x42
 	opF32Const     = 0x43
 	opF64Const     = 0x44
-	opFirstNumeric = 0x45 // i32.eqz
+	opFirstNumeric = opI32Eqz
+	opI32Eqz       = 0x45
 	opI32Eq        = 0x46
 	opI32LtS       = 0x48
 	opI32LtU       = 0x49

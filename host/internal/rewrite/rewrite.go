@@ -56,6 +56,7 @@ type Extern struct {
 	Module, Name string
 	Kind         Kind
 	Type         Signature // of a function
+	Borrowed     bool      // an exported function is one that the module imports
 }
 
 // Kind is what an Extern is.

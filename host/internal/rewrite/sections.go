@@ -147,8 +147,9 @@ func readGlobalType(r *reader) global {
 
 func (m *module) readGlobal(r *reader) {
 	from := r.rest
-	m.globals = append(m.globals, readGlobalType(r))
-	m.readConstant(r, m.sections[secGlobal].add().put(r.since(from)...))
+	g := readGlobalType(r)
+	m.globals = append(m.globals, g)
+	m.readConstant(r, m.sections[secGlobal].add().put(r.since(from)...), g.valueType)
 }
 
 func (m *module) readExport(r *reader) {
@@ -157,7 +158,7 @@ func (m *module) readExport(r *reader) {
 	switch e.Kind {
 	case Function:
 		index = m.readReference(r)
-		e.Type = m.types[m.functions[index]]
+		e.Type, e.Borrowed = m.types[m.functions[index]], int(index) < m.importedFunctions
 		index = m.moved(index)
 	case Table:
 		index = r.index("table", len(m.tables))

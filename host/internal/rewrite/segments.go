@@ -18,12 +18,14 @@ func (m *module) readElements(r *reader) uint64 {
 		if mode&elemExplicit != 0 {
 			out.u32(r.index("table", len(m.tables)))
 		}
-		m.readConstant(r, out)
+		m.readConstant(r, out, i32)
 	}
+	element := byte(funcref)
 	switch {
 	case mode&(elemInactive|elemExplicit) == 0:
 	case mode&elemExpressions != 0:
-		out.put(r.refType())
+		element = r.refType()
+		out.put(element)
 	default:
 		r.zero()
 		out.put(0)
@@ -33,7 +35,7 @@ func (m *module) readElements(r *reader) uint64 {
 	out.u32(n)
 	for range n {
 		if mode&elemExpressions != 0 {
-			m.readConstant(r, out)
+			m.readConstant(r, out, element)
 		} else {
 			out.u32(m.moved(m.readReference(r)))
 		}
@@ -47,11 +49,11 @@ func (m *module) readData(r *reader) {
 	offset := buffer(scratch[:0])
 	switch mode := r.u32(); mode {
 	case 0:
-		m.readConstant(r, &offset)
+		m.readConstant(r, &offset, i32)
 	case 1:
 	case 2:
 		r.u32()
-		m.readConstant(r, &offset)
+		m.readConstant(r, &offset, i32)
 	default:
 		refuse("a data segment is of the unknown kind %d", mode)
 	}
@@ -65,30 +67,42 @@ func (m *module) readReference(r *reader) uint32 {
 	return function
 }
 
-// readConstant carries a constant expression over.
-func (m *module) readConstant(r *reader, out *buffer) {
+// readConstant carries a constant expression of a type over. wazero lets some wrong ones pass.
+func (m *module) readConstant(r *reader, out *buffer, want byte) {
+	var got byte
 	switch op := r.byte(); op {
 	case opI32Const:
+		got = i32
 		out.put(op).signed(r.signed(32))
 	case opI64Const:
+		got = i64
 		out.put(op).signed(r.signed(64))
 	case opF32Const:
+		got = f32
 		out.put(op).put(r.take(4)...)
 	case opF64Const:
+		got = f64
 		out.put(op).put(r.take(8)...)
 	case opGlobalGet:
-		out.op(op, r.index("imported global", m.importedGlobals))
+		index := r.index("imported global", m.importedGlobals)
+		if g := m.globals[index]; !g.mutable {
+			got = g.valueType
+		}
+		out.op(op, index)
 	case opRefNull:
-		out.put(op, r.refType())
+		got = r.refType()
+		out.put(op, got)
 	case opRefFunc:
+		got = funcref
 		out.op(op, m.moved(m.readReference(r)))
 	case opVector:
-		if r.u32() != vecConst {
-			refuse("a constant expression is not constant")
+		if r.u32() == vecConst {
+			got = v128
+			out.put(op, vecConst).put(r.take(16)...)
 		}
-		out.put(op, vecConst).put(r.take(16)...)
-	default:
-		refuse("a constant expression is not constant")
+	}
+	if got != want {
+		refuse("an expression is not a constant of the type %s", valueNames[want])
 	}
 	if r.byte() != opEnd {
 		refuseFeature("extended constant expressions")

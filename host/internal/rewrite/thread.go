@@ -39,6 +39,14 @@ func findDispatch(r reader) *dispatch {
 	return d
 }
 
+// shortcut writes, just before the table, a plain branch to its entry 0. Every call of a Go function
+// starts there, and a processor predicts such a branch better than a jump through a table.
+func (f *function) shortcut(d *dispatch) {
+	if first := d.entries[0]; first < d.blocks {
+		f.out.op(opLocalGet, d.local).put(opI32Eqz).op(opBrIf, first)
+	}
+}
+
 // thread returns where a branch can go in place of the label that it names.
 func (f *function) thread(before recent, depth uint32) uint32 {
 	d := f.label(depth).dispatch

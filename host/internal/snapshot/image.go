@@ -20,7 +20,7 @@ func Capture(m *Memory, portable bool) *Image {
 		}
 	}
 	end := len(image.used) * pageSize
-	if !portable && m.size > maxCopied && Tracks() {
+	if !portable && m.size > MaxCopied && Tracks() {
 		// Where there is no descriptor or room for the file, a copy does the same job more slowly.
 		if f, err := newFile(m.Bytes(), image.used); err == nil {
 			image.file, image.data = f, f.view[:end]

@@ -17,8 +17,8 @@ var (
 )
 
 const (
-	// Up to this size, going over the whole memory is quicker than asking the kernel.
-	maxCopied = 128 << 10
+	// MaxCopied is the size up to which going over the whole memory is quicker than asking the kernel.
+	MaxCopied = 128 << 10
 	// More than this is given back to the system after a message, not kept warm for the next.
 	maxKept = 16 << 20
 	// Faulting a page back in costs about as much as looking at this many.
@@ -89,13 +89,13 @@ func (m *Memory) Reset() error {
 	if m.image.file != nil {
 		return m.resetWritten()
 	}
-	if m.size-m.image.size > maxCopied {
+	if m.size-m.image.size > MaxCopied {
 		if err := discard(m.all[m.image.size:m.size]); err != nil {
 			return err
 		}
 		m.size = m.image.size
 	}
-	if m.size <= maxCopied {
+	if m.size <= MaxCopied {
 		// Writing costs half of what comparing does, and so little need not stay untouched.
 		clear(m.all[copy(m.all, m.image.data):m.size])
 	} else {

@@ -48,7 +48,7 @@ const (
 	lastClock = 3
 )
 
-// monotonic starts the clock at its first reading, which a guest cannot tell from any earlier start.
+// monotonic starts the clock at its first reading, which spares most messages a look at the time.
 func (s *System) monotonic() time.Duration {
 	if s.resumed.IsZero() {
 		s.resumed = time.Now()
@@ -125,6 +125,7 @@ func (s *System) poll(a []uint64) Errno {
 		events[i], first = e, min(first, e.after)
 	}
 	if first > 0 {
+		s.monotonic()
 		s.process.Sleep(first)
 	}
 	ready := 0

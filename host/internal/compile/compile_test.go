@@ -1,0 +1,125 @@
+package compile
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/tetratelabs/wazero"
+
+	"github.com/wasmworker/wasmworker/internal/testkit"
+)
+
+func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && os.Args[1] == "serve" {
+		if Serve(os.Stdin, os.Stdout) != nil {
+			os.Exit(1)
+		}
+		return
+	}
+	os.Exit(m.Run())
+}
+
+func child(t *testing.T, limits Limits) Func {
+	self, err := os.Executable()
+	require.NoError(t, err)
+	return Child([]string{self, "serve"}, func(int) Limits { return limits })
+}
+
+func seven(t *testing.T) []byte {
+	return testkit.Wat(t, `(module (func) (func (export "seven") (result i32) (i32.const 7)))`)
+}
+
+// run compiles and runs seven in a new engine, and says whether its code was cached.
+func run(t *testing.T, dir string, child Func, wasm []byte) bool {
+	e, err := NewEngine(dir, child, 1)
+	require.NoError(t, err)
+	defer func() { require.NoError(t, e.Close(t.Context())) }()
+	code, cached, err := e.Compile(t.Context(), wasm, false)
+	require.NoError(t, err)
+	m, err := e.InstantiateModule(t.Context(), code, wazero.NewModuleConfig())
+	require.NoError(t, err)
+	results, err := m.ExportedFunction("seven").Call(t.Context())
+	require.NoError(t, err)
+	require.EqualValues(t, 7, uint32(results[0]))
+	return cached
+}
+
+func files(t *testing.T, dir string) []string {
+	found, err := filepath.Glob(filepath.Join(dir, "*", "*"))
+	require.NoError(t, err)
+	return found
+}
+
+func TestDamageIsRepaired(t *testing.T) {
+	dir, wasm := t.TempDir(), seven(t)
+	require.False(t, run(t, dir, nil, wasm))
+	require.Len(t, files(t, dir), 2, "an entry and its seal")
+	for _, file := range files(t, dir) {
+		whole, err := os.ReadFile(file)
+		require.NoError(t, err)
+		damaged := [][]byte{nil, whole[:len(whole)/2]}
+		// wazero's own checksum leaves out the header, with the offsets of the functions.
+		for at := 0; at < len(whole); at += 7 {
+			flipped := []byte(string(whole))
+			flipped[at] ^= 0x10
+			damaged = append(damaged, flipped)
+		}
+		for _, content := range damaged {
+			require.NoError(t, os.WriteFile(file, content, 0o600))
+			require.False(t, run(t, dir, nil, wasm))
+			require.True(t, run(t, dir, nil, wasm))
+		}
+		require.NoError(t, os.Remove(file))
+		require.False(t, run(t, dir, nil, wasm))
+	}
+}
+
+// TestChildsCodeIsUsed would find a second entry if wazero had looked for another than the child's.
+func TestChildsCodeIsUsed(t *testing.T) {
+	dir, wasm, compiler := t.TempDir(), seven(t), child(t, LimitsFor(0))
+	assert.False(t, run(t, dir, compiler, wasm))
+	assert.Len(t, files(t, dir), 2)
+	assert.True(t, run(t, dir, compiler, wasm))
+
+	temporary := t.TempDir()
+	t.Setenv("TMPDIR", temporary)
+	run(t, "", compiler, wasm)
+	left, err := os.ReadDir(temporary)
+	require.NoError(t, err)
+	assert.Empty(t, left)
+}
+
+func TestCostlyModules(t *testing.T) {
+	// wazero reloads every mutable global after every call.
+	costly := testkit.Wat(t, "(module "+strings.Repeat("(global (mut i32) (i32.const 0))", 5000)+"(func "+strings.Repeat("call 0 ", 20_000)+"))")
+	err := child(t, Limits{Time: time.Minute, Memory: 128 << 20})(t.Context(), costly, t.TempDir())
+	assert.ErrorContains(t, err, "too costly to compile: it needs more than 128 MiB")
+	err = child(t, Limits{Time: 50 * time.Millisecond, Memory: 4 << 30})(t.Context(), costly, t.TempDir())
+	assert.ErrorContains(t, err, "too costly to compile: it needs more than 50ms")
+
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	assert.ErrorIs(t, child(t, LimitsFor(0))(ctx, costly, t.TempDir()), context.DeadlineExceeded)
+	assert.ErrorContains(t, child(t, LimitsFor(0))(t.Context(), []byte("junk"), t.TempDir()), "not valid WebAssembly")
+}
+
+func TestPruneKeepsTheNewest(t *testing.T) {
+	c := &cache{dir: t.TempDir()}
+	for age, name := range []string{"new", "work-live/x", "middle", "old", "work-dead/x"} {
+		file := filepath.Join(c.dir, name)
+		require.NoError(t, os.MkdirAll(filepath.Dir(file), 0o700))
+		require.NoError(t, os.WriteFile(file, make([]byte, 10), 0o600))
+		top, _, _ := strings.Cut(name, "/")
+		require.NoError(t, os.Chtimes(filepath.Join(c.dir, top), time.Time{}, time.Now().Add(-time.Duration(age)*abandoned/2)))
+	}
+	c.prune(25)
+	left, err := filepath.Glob(filepath.Join(c.dir, "*"))
+	require.NoError(t, err)
+	assert.Equal(t, []string{filepath.Join(c.dir, "middle"), filepath.Join(c.dir, "new"), filepath.Join(c.dir, "work-live")}, left)
+}
