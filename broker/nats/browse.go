@@ -17,20 +17,33 @@ const (
 	pageBytes  = 4 << 20
 )
 
-// readyRange describes the stream, and returns where its ready messages start if some may be held, or 0.
-func (q queue) readyRange(ctx context.Context, c *natslink.Conn, filter string) (*jetstream.StreamInfo, uint64, error) {
-	info, err := streamInfo(ctx, c, q.stream, filter)
-	if err != nil || info.State.Consumers == 0 {
-		return info, 0, err
+// survey is a queue as someone who does not consume it finds it.
+type survey struct {
+	*jetstream.StreamInfo
+	// from is where the ready messages start if some may be held now, or else 0.
+	from uint64
+	// heldBefore is the newest message that may have been held by a subscriber that is gone.
+	heldBefore uint64
+}
+
+func (q queue) survey(ctx context.Context, c *natslink.Conn, filter string) (s survey, err error) {
+	if s.StreamInfo, err = streamInfo(ctx, c, q.stream, filter); err != nil {
+		return s, err
+	}
+	if s.heldBefore = heldUpTo(s.StreamInfo); s.State.Consumers == 0 {
+		return s, nil
 	}
 	consumer, err := q.consumer(ctx, c)
 	if consumer == nil {
-		return info, 0, err
+		return s, err
 	}
-	if there, err := ping(ctx, c, consumer.Name); there == absent {
-		return info, 0, err
+	there, err := ping(ctx, c, consumer.Name)
+	if there == absent {
+		s.heldBefore = max(s.heldBefore, consumer.Delivered.Stream)
+	} else {
+		s.from = consumer.Delivered.Stream + 1
 	}
-	return info, consumer.Delivered.Stream + 1, nil
+	return s, err
 }
 
 // look is one Browse. It reads the stream beside any consumer, so it hides nothing and keeps the order.
@@ -69,12 +82,16 @@ func (b *Broker) Browse(ctx context.Context, name string, options broker.BrowseO
 }
 
 func (l *look) begin(ctx context.Context, c *natslink.Conn, options broker.BrowseOptions) error {
-	info, from, err := l.q.readyRange(ctx, c, "")
+	s, err := l.q.survey(ctx, c, "")
 	if err != nil {
 		return err
 	}
-	l.next, l.last, l.whole = max(from, info.State.FirstSeq), info.State.LastSeq, from == 0
-	l.heldBefore = heldUpTo(info)
+	l.next, l.last, l.whole = max(s.from, s.State.FirstSeq), s.State.LastSeq, s.from == 0
+	if l.heldBefore = s.heldBefore; l.b.folder != nil && !options.Owned {
+		noted, _, err := l.b.folder.LastHeld(l.q.stream)
+		l.heldBefore = max(l.heldBefore, noted)
+		return err
+	}
 	if !options.Owned || options.Shared {
 		return nil
 	}

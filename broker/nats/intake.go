@@ -20,6 +20,11 @@ const (
 	pullBytes = 4 << 20
 	// pullGrace lets a pull end by itself at Stop. What is on its way when one is cancelled counts as held.
 	pullGrace = 20 * time.Millisecond
+	// Each purge has the embedded server read all that is unacknowledged. So a subscription there goes
+	// deeper than shallow only when its reader has acknowledged nothing for a stall, and may be
+	// waiting for more.
+	shallow = 2048
+	stall   = 5 * time.Millisecond
 )
 
 var errGap = errors.New("a delivery was lost on its way, so the order must start again")
@@ -29,7 +34,7 @@ type pull struct {
 	inbox string
 	left  int
 	since time.Time
-	// doubt says that a pull ended with deliveries unaccounted for.
+	// doubt says that a pull was given up with deliveries unaccounted for.
 	doubt bool
 }
 
@@ -62,6 +67,8 @@ func (s *subscription) intake(last <-chan struct{}) error {
 	drained := make(chan struct{})
 	sub.SetClosedHandler(func(string) { close(drained) })
 
+	s.stalled = time.NewTimer(stall)
+	defer s.stalled.Stop()
 	stopping := s.stopping
 	var grace <-chan time.Time
 	for pulls, stopped := 0, false; ; pulls++ {
@@ -82,6 +89,7 @@ func (s *subscription) intake(last <-chan struct{}) error {
 		}
 		select {
 		case <-s.wakeIntake:
+		case <-s.stalled.C:
 		case <-stopping:
 			stopping, grace = nil, time.After(pullGrace)
 		case <-grace:
@@ -110,6 +118,13 @@ func (s *subscription) ask(inbox string) error {
 	if s.pull.left > 0 || n <= 0 || len(s.acked)+len(s.settling) >= maxSettling {
 		s.mu.Unlock()
 		return nil
+	}
+	if s.b.folder != nil {
+		if n = min(n, shallow); len(s.held) >= shallow && time.Since(s.lastLetGo) < stall {
+			s.stalled.Reset(stall)
+			s.mu.Unlock()
+			return nil
+		}
 	}
 	s.pull.inbox, s.pull.left, s.pull.since = inbox, n, time.Now()
 	s.mu.Unlock()
@@ -142,6 +157,9 @@ func (s *subscription) receive(m *nats.Msg) {
 	}
 	a := arrival{stored: newStored(m.Subject, seq, m.Header, m.Data), tag: tag}
 	a.reply = m.Reply
+	if s.b.folder == nil {
+		a.run = "" // an external server's acknowledgements are cheap as they are
+	}
 	if s.alone {
 		s.runs.passed(a.entry)
 	}
@@ -155,8 +173,9 @@ func (s *subscription) pullEnded(m *nats.Msg, status string) error {
 	switch {
 	case m.Subject != s.pull.inbox || s.pull.left == 0:
 	case status == "408", strings.Contains(description, "Exceeds MaxBytes"), description == "Batch Completed":
-		s.pull.doubt = s.pull.doubt || m.Header.Get("Nats-Pending-Messages") != strconv.Itoa(s.pull.left)
-		s.pull.left = 0
+		// In a cluster this overtakes deliveries that are being replicated, and those are still to come.
+		unsent, _ := strconv.Atoi(m.Header.Get("Nats-Pending-Messages"))
+		s.pull.left = max(s.pull.left-unsent, 0)
 		s.heard()
 	case status == "503", description == "Leadership Change":
 		// In a cluster the consumer may only be between leaders. The next beat finds out.

@@ -2,12 +2,14 @@ package nats
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nuid"
 
+	"github.com/wasmworker/wasmworker/broker"
 	"github.com/wasmworker/wasmworker/internal/batch"
 	"github.com/wasmworker/wasmworker/internal/natslink"
 )
@@ -58,14 +60,14 @@ func (l *lane) send(all []outgoing) {
 }
 
 func (l *lane) sendBatch(c *natslink.Conn, all []outgoing, size int) {
-	var refusal error
+	var full error
 	if l.b.folder != nil {
-		refusal = l.b.folder.Room(size)
+		full = l.b.folder.Room(size)
 	}
 	var calls []*call
 	var messages []*nats.Msg
 	for _, o := range all {
-		err := refusal
+		err := full
 		if err == nil {
 			err = o.call.ctx.Err()
 		}
@@ -90,6 +92,8 @@ func (l *lane) sendBatch(c *natslink.Conn, all []outgoing, size int) {
 				last, explained = err, l.explain(c, err)
 			}
 			err = explained
+		} else if i == 0 {
+			l.b.refusal.Store(nil)
 		}
 		call.done(err)
 	}
@@ -102,9 +106,8 @@ func (l *lane) address(o outgoing) {
 	switch {
 	case !o.due.IsZero():
 		m.Subject = l.q.later(nuid.Next())
-		m.Header.Set("Nats-Schedule", "@at "+o.due.UTC().Format(time.RFC3339Nano))
-		m.Header.Set("Nats-Schedule-Target", l.q.in())
-	case l.b.folder == nil || l.sent < minAtomic: // a process that sends one message starts no run
+		l.q.schedule(m.Header, o.due)
+	case l.sent < minAtomic: // a process that sends one message starts no run
 		m.Subject = l.q.in()
 	default:
 		if l.run == "" || l.place == runLength {
@@ -124,12 +127,24 @@ func (l *lane) store(c *natslink.Conn, messages []*nats.Msg) func(i int) error {
 		return func(int) error { return err }
 	}
 	answers, err := c.Ask(l.b.ctx, messages...)
+	if err == nil && l.between(c, answers) {
+		answers, err = c.Ask(l.b.ctx, messages...)
+	}
 	return func(i int) error {
 		if err != nil {
 			return err
 		}
 		return natslink.Decode(answers[i], nil)
 	}
+}
+
+// between reports whether a batch reached nobody only because the stream was between leaders, and it has
+// one now. Nothing of that batch is stored, so sending it again repeats nothing.
+func (l *lane) between(c *natslink.Conn, answers []*nats.Msg) bool {
+	return len(answers) > 0 && c.ConnectedClusterName() != "" &&
+		!slices.ContainsFunc(answers, func(m *nats.Msg) bool { return natslink.Status(m) != "503" }) &&
+		natslink.Code(c.API(l.b.ctx, "STREAM.INFO."+l.q.stream, nil, nil)) != natslink.CodeStreamNotFound &&
+		c.AwaitStream(l.b.ctx, l.q.in()) == nil
 }
 
 func (l *lane) commit(c *natslink.Conn, messages []*nats.Msg) error {
@@ -153,10 +168,13 @@ func (l *lane) explain(c *natslink.Conn, err error) error {
 	if errors.Is(err, natslink.ErrNobody) { // no stream, or one without a leader
 		cause = c.API(l.b.ctx, "STREAM.INFO."+l.q.stream, nil, nil)
 	} else if l.b.folder != nil && (errors.Is(err, natslink.ErrLost) || natslink.Code(err) != 0) {
-		cause = l.b.folder.Room(0)
+		cause = l.b.folder.Health()
 	}
 	if cause != nil {
 		err = cause
 	}
-	return l.q.fail(err)
+	if err = l.q.fail(err); errors.Is(err, broker.ErrRefused) {
+		l.b.refusal.Store(&refusal{err, time.Now()})
+	}
+	return err
 }

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -39,6 +40,7 @@ type Broker struct {
 	noDeclare bool
 	timing    timing
 	publisher *publisher
+	refusal   atomic.Pointer[refusal] // unless a publish has succeeded since
 
 	ctx     context.Context // ends at Close
 	cancel  context.CancelFunc
@@ -47,6 +49,11 @@ type Broker struct {
 	mu            sync.Mutex
 	closing       bool
 	subscriptions map[*subscription]struct{}
+}
+
+type refusal struct {
+	err error
+	at  time.Time
 }
 
 var (
@@ -102,9 +109,12 @@ func (b *Broker) Connected() bool { return b.link.Connected() }
 func (b *Broker) Health(ctx context.Context) error {
 	return b.link.Do(ctx, func(c *natslink.Conn) error {
 		if b.folder != nil {
-			return errors.Join(b.folder.Room(0), c.API(ctx, "INFO", nil, nil))
+			return errors.Join(b.folder.Health(), c.API(ctx, "INFO", nil, nil))
 		}
-		// Only a write shows whether the server's store is full.
+		// Only a write shows whether the server's store is full, and a small one may still fit.
+		if last := b.refusal.Load(); last != nil && time.Since(last.at) < 5*b.timing.beat {
+			return last.err
+		}
 		err := b.record(ctx, c, &nats.Msg{Subject: healthSubject})
 		if errors.Is(err, broker.ErrNotFound) {
 			return c.API(ctx, "INFO", nil, nil)

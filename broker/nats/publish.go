@@ -21,7 +21,6 @@ const (
 	// and messageWeight more.
 	maxUnconfirmed = 64 << 20
 	messageWeight  = 1024
-	maxDelay       = 365 * 24 * time.Hour
 )
 
 // publisher routes calls, in order, to one lane a queue.
@@ -55,9 +54,6 @@ func newPublisher(b *Broker) *publisher {
 	p.calls = batch.New(&b.workers, p.route)
 	return p
 }
-
-// MaxDelay implements [broker.Delayer].
-func (b *Broker) MaxDelay() time.Duration { return maxDelay }
 
 // Publish implements [broker.Publisher].
 func (b *Broker) Publish(ctx context.Context, publications ...broker.Publication) <-chan error {

@@ -57,11 +57,11 @@ func (b *Broker) DeleteQueue(ctx context.Context, name string) error {
 func (b *Broker) Purge(ctx context.Context, name string) (int, error) {
 	const oneByOne = -1
 	n, err := onQueue(ctx, b, name, func(c *natslink.Conn, q queue) (int, error) {
-		info, from, err := q.readyRange(ctx, c, q.body("*"))
-		if err != nil || from != 0 || len(info.State.Subjects) > 0 {
+		s, err := q.survey(ctx, c, q.body("*"))
+		if err != nil || s.from != 0 || len(s.State.Subjects) > 0 {
 			return oneByOne, err // some are held, or have bodies that must go with them
 		}
-		return purge(ctx, c, q.stream, purgeRequest{Filter: q.due(), Below: info.State.LastSeq + 1})
+		return purge(ctx, c, q.stream, purgeRequest{Filter: q.due(), Below: s.State.LastSeq + 1})
 	})
 	if err != nil || n != oneByOne {
 		return max(n, 0), err
@@ -72,15 +72,6 @@ func (b *Broker) Purge(ctx context.Context, name string) (int, error) {
 		return broker.Remove(), nil
 	})
 	return n, err
-}
-
-// Pending implements [broker.Delayer]. The server stores a message that is due before it removes its
-// schedule, so there is no moment at which it is neither pending nor in the queue.
-func (b *Broker) Pending(ctx context.Context, name string) (bool, error) {
-	return onQueue(ctx, b, name, func(c *natslink.Conn, q queue) (bool, error) {
-		_, found, err := q.get(ctx, c, getRequest{Next: q.later("*")})
-		return found, err
-	})
 }
 
 // Queue implements [broker.Inspector].

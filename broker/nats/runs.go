@@ -15,9 +15,9 @@ import (
 )
 
 // A server that syncs every write also syncs for each message that it removes, but only once for a
-// purge. A purge takes a subject and an upper bound, and reads every block that has the subject. So
-// publishers to the embedded server give each run of messages a subject of its own and number them,
-// and whoever is done with the start of a run purges it.
+// purge, and on any server a browser's removals cost a request each. A purge takes a subject and an
+// upper bound, and reads every block that has the subject. So publishers give each run of messages a
+// subject of its own and number them, and whoever is done with the start of a run purges it.
 const (
 	runLength = 1000
 	// maxRuns bounds what is remembered of runs that never end, since their publisher did.
@@ -37,7 +37,7 @@ type entry struct {
 }
 
 func newStored(subject string, seq uint64, header nats.Header, data []byte) stored {
-	m := stored{entry: entry{seq: seq}, header: header, data: data}
+	m := stored{entry: entry{seq: seq}, subject: subject, header: header, data: data}
 	// A message that a plain client copied to the public subject may still have the header.
 	if text := header.Get(placeHeader); text != "" && !strings.HasSuffix(subject, ".in") {
 		if place, _ := strconv.Atoi(text); place >= 1 && place <= runLength {
@@ -114,7 +114,8 @@ func (r *runs) finish(e entry) bool {
 
 // remove removes entries oldest first, so that none goes before an older one, and returns those that
 // it left for the next call. settle finishes a stretch of them, which is gone already if it was purged.
-func (r *runs) remove(ctx context.Context, c *natslink.Conn, q queue, entries []entry,
+// purgeCost is the number of single removals that are as dear as a purge.
+func (r *runs) remove(ctx context.Context, c *natslink.Conn, q queue, entries []entry, purgeCost int,
 	settle func(stretch []entry, purged bool) error,
 ) ([]entry, error) {
 	slices.SortFunc(entries, func(a, b entry) int { return cmp.Compare(a.seq, b.seq) })
@@ -122,7 +123,7 @@ func (r *runs) remove(ctx context.Context, c *natslink.Conn, q queue, entries []
 		n, whole := r.stretch(entries)
 		stretch := entries[:n]
 		entries = entries[n:]
-		if whole = whole && n > 1; whole {
+		if whole = whole && n > purgeCost; whole {
 			last := stretch[n-1]
 			if _, err := purge(ctx, c, q.stream, purgeRequest{Filter: last.run, Below: last.seq + 1}); err != nil {
 				return nil, err

@@ -39,8 +39,9 @@ func spill(ctx context.Context, c *natslink.Conn, q queue, m *nats.Msg) (*nats.M
 // stored is a message as its stream has it.
 type stored struct {
 	entry
-	header nats.Header
-	data   []byte
+	subject string
+	header  nats.Header
+	data    []byte
 }
 
 // spilled reports whether a message has the form of a stub.

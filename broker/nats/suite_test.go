@@ -61,3 +61,14 @@ func TestSuiteExternal(t *testing.T) {
 		LargeBody: 1 << 20, TooLargeBody: 1<<20 + 1,
 	})
 }
+
+func TestSuiteCluster(t *testing.T) {
+	t.Parallel()
+	servers := natsd.NewCluster(t)
+	brokertest.Run(t, brokertest.Driver{
+		Open: func(t *testing.T) broker.Broker {
+			return openURL(t, servers[0].URL(), servers[1].URL(), servers[2].URL())
+		},
+		LargeBody: 1 << 20, TooLargeBody: 1<<20 + 1,
+	})
+}

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -105,10 +107,28 @@ func (c *Conn) CreateStream(ctx context.Context, config jetstream.StreamConfig) 
 		config.Replicas = 1
 		err = c.API(ctx, "STREAM.CREATE."+config.Name, config, nil)
 	}
-	if Code(err) == CodeStreamExists {
+	if err != nil && Code(err) != CodeStreamExists {
+		return err
+	}
+	return c.AwaitStream(ctx, strings.NewReplacer("*", "probe", ">", "probe").Replace(config.Subjects[0]))
+}
+
+// AwaitStream waits a while for a stream to listen on a subject. In a cluster none does during an
+// election, and this server hears of a new stream later than its maker does.
+func (c *Conn) AwaitStream(ctx context.Context, subject string) error {
+	if c.ConnectedClusterName() == "" {
 		return nil
 	}
-	return err
+	for start := time.Now(); ; time.Sleep(time.Millisecond + time.Since(start)/10) {
+		// No stream has this name, so the probe is answered and not stored.
+		err := c.Call(ctx, &nats.Msg{Subject: subject, Header: nats.Header{jetstream.ExpectedStreamHeader: {"."}}}, nil)
+		if Code(err) != 0 {
+			return nil
+		}
+		if !errors.Is(err, ErrNobody) || time.Since(start) > clusterPatience {
+			return err
+		}
+	}
 }
 
 // Stored is the answer to STREAM.MSG.GET, which comes from a stream's leader and so is never stale.

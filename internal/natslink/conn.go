@@ -20,6 +20,9 @@ import (
 // Patience is how long a request waits for the server to say anything.
 const Patience = 20 * time.Second
 
+// clusterPatience is shorter, because a request to a leader that has just died is never answered.
+const clusterPatience = 5 * time.Second
+
 // The ways in which a request gets no answer.
 var (
 	ErrLost     = errors.New("the connection to the NATS server was lost")
@@ -33,6 +36,7 @@ type Conn struct {
 	lost     chan struct{}
 	retiring chan struct{}
 	inbox    string
+	patience time.Duration
 
 	mu      sync.Mutex
 	users   int
@@ -65,6 +69,9 @@ func Connect(options nats.Options, log *slog.Logger) (*Conn, error) {
 	var err error
 	if c.Conn, err = options.Connect(); err != nil {
 		return nil, err
+	}
+	if c.patience = Patience; c.ConnectedClusterName() != "" {
+		c.patience = clusterPatience
 	}
 	if _, err := c.Listen(c.inbox+">", c.answered); err != nil {
 		c.Close()
@@ -160,7 +167,7 @@ func (c *Conn) Ask(ctx context.Context, requests ...*nats.Msg) ([]*nats.Msg, err
 }
 
 func (c *Conn) await(ctx context.Context, q *question, missing int) ([]*nats.Msg, error) {
-	tick := time.NewTicker(Patience)
+	tick := time.NewTicker(c.patience)
 	defer tick.Stop()
 	for {
 		select {

@@ -55,9 +55,6 @@ func openFile(ctx context.Context, options Options) (*file, error) {
 	}
 	err := os.MkdirAll(dir, 0o700)
 	if err == nil {
-		err = f.locked(ctx, f.create)
-	}
-	if err == nil {
 		err = f.transact(ctx, func(*bbolt.Tx) (bool, error) { return false, nil })
 	}
 	if err != nil {

@@ -66,6 +66,19 @@ func (s *natsStore) close() error {
 type subject struct {
 	name  string
 	calls []*call
+	// What was last read, if anything.
+	seq       uint64
+	record    record
+	contested bool
+}
+
+// blind reports whether the outcome is the same whatever the key holds.
+func (s *subject) blind() bool { return s.calls[0].verb == set }
+
+// guessable spares a read also for a claim, which takes the key to be absent until the server objects.
+func (s *subject) guessable() bool {
+	first := s.calls[0]
+	return s.blind() || first.verb == swap && first.old == nil && !s.contested
 }
 
 func (s *natsStore) apply(ctx context.Context, calls []*call) error {
@@ -94,34 +107,23 @@ func (s *natsStore) apply(ctx context.Context, calls []*call) error {
 	return err
 }
 
-// attempt reads each subject, and writes what its calls make of it unless it has changed since. It
-// returns those that had.
+// attempt writes what each subject's calls make of it, unless it is not as they took it to be. It
+// returns those that were not.
 func attempt(ctx context.Context, c *natslink.Conn, subjects []*subject) (again []*subject, err error) {
+	if err := read(ctx, c, slices.DeleteFunc(slices.Clone(subjects), (*subject).guessable)); err != nil {
+		return nil, err
+	}
 	var writes []*nats.Msg
 	var written []*subject
-	// The server drops a client for which it has too much to send, and any value may be large.
-	for some := range slices.Chunk(subjects, 64) {
-		reads := make([]*nats.Msg, len(some))
-		for i, s := range some {
-			reads[i] = natslink.Request("STREAM.MSG.GET."+stateStream, map[string]string{"last_by_subj": s.name})
-		}
-		answers, err := c.Ask(ctx, reads...)
-		if err != nil {
-			return nil, err
-		}
-		for i, s := range some {
-			var last natslink.Stored
-			if err := natslink.Decode(answers[i], &last); err != nil && natslink.Code(err) != natslink.CodeMessageNotFound {
-				return nil, err
-			}
-			if m := s.decide(last.Message.Seq, last.Message.Data); m != nil {
-				writes, written = append(writes, m), append(written, s)
-			}
+	for _, s := range subjects {
+		if m := s.decide(); m != nil {
+			writes, written = append(writes, m), append(written, s)
 		}
 	}
 	answers, err := c.Ask(ctx, writes...)
 	for i, answer := range answers {
 		if err := natslink.Decode(answer, nil); natslink.Conflict(err) {
+			written[i].contested = true
 			again = append(again, written[i])
 		} else {
 			for _, call := range written[i].calls {
@@ -132,10 +134,32 @@ func attempt(ctx context.Context, c *natslink.Conn, subjects []*subject) (again 
 	return again, err
 }
 
+func read(ctx context.Context, c *natslink.Conn, subjects []*subject) error {
+	// The server drops a client for which it has too much to send, and any value may be large.
+	for some := range slices.Chunk(subjects, 64) {
+		requests := make([]*nats.Msg, len(some))
+		for i, s := range some {
+			requests[i] = natslink.Request("STREAM.MSG.GET."+stateStream, map[string]string{"last_by_subj": s.name})
+		}
+		answers, err := c.Ask(ctx, requests...)
+		if err != nil {
+			return err
+		}
+		for i, s := range some {
+			var last natslink.Stored
+			if err := natslink.Decode(answers[i], &last); err != nil && natslink.Code(err) != natslink.CodeMessageNotFound {
+				return err
+			}
+			s.seq, s.record = last.Message.Seq, last.Message.Data
+		}
+	}
+	return nil
+}
+
 // decide plays the calls on the record that was read, and returns the write that they come to, if any.
-func (s *subject) decide(seq uint64, read record) *nats.Msg {
+func (s *subject) decide() *nats.Msg {
 	now := time.Now()
-	current := read.value(now)
+	current := s.record.value(now)
 	var last *call
 	for _, c := range s.calls {
 		if c.decide(current) {
@@ -145,11 +169,11 @@ func (s *subject) decide(seq uint64, read record) *nats.Msg {
 	if last == nil {
 		return nil
 	}
-	m := &nats.Msg{Subject: s.name, Header: nats.Header{
-		// Unlike a limit of one message a subject, a rollup records on disk that the old value is gone.
-		jetstream.MsgRollup:                 {jetstream.MsgRollupSubject},
-		jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(seq, 10)},
-	}}
+	// Unlike a limit of one message a subject, a rollup records on disk that the old value is gone.
+	m := &nats.Msg{Subject: s.name, Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}}}
+	if !s.blind() {
+		m.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(s.seq, 10))
+	}
 	// The server expires in whole seconds, and only to free the space. An empty message is a deletion.
 	if last.value == nil {
 		m.Header.Set(jetstream.MsgTTLHeader, "1")

@@ -10,6 +10,18 @@ import (
 // of a small disk. Removing a message and firing a schedule write too, so a full disk would stop the
 // very work that frees it.
 func (f *Folder) Room(size int) error {
+	err := f.roomFor(int64(size))
+	if err == nil {
+		size = 0
+	}
+	f.refused.Store(int64(size))
+	return err
+}
+
+// Health returns ErrRefused until there is room for what was last refused.
+func (f *Folder) Health() error { return f.roomFor(f.refused.Load()) }
+
+func (f *Folder) roomFor(size int64) error {
 	// A batch is on disk twice until it is committed.
 	return f.room(func(total uint64) uint64 { return min(64<<20, total/8) + 2*uint64(size) })
 }

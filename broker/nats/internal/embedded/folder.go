@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -39,6 +40,7 @@ type Folder struct {
 	// the next turn.
 	lock, heir *flock.Flock
 	watchers   sync.WaitGroup
+	refused    atomic.Int64 // the size of the last batch, if there was no room for it
 
 	mu      sync.Mutex
 	serving *instance
