@@ -2,10 +2,6 @@ package rabbitmq
 
 import "time"
 
-// linger is the longest that an acknowledgement waits for others, and the gap between two batches
-// under which deliveries count as flowing.
-const linger = time.Millisecond
-
 // acker sends the acknowledgements of one channel.
 type acker struct {
 	ledger

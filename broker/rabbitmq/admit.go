@@ -2,7 +2,6 @@ package rabbitmq
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/bits"
 	"regexp"
@@ -28,7 +27,7 @@ type admission struct {
 // smallBody is taken to be under any limit.
 const smallBody = 16 << 10
 
-func (out *outlet) admit(ctx context.Context, o *outgoing) error {
+func (b *Broker) admit(ctx context.Context, out *outlet, o *outgoing) error {
 	conn := out.ch.conn
 	rehearse := func(size int) error {
 		_, err := share(ctx, &conn.flights, strconv.Itoa(size)+" "+o.exchange, func() (bool, error) {
@@ -37,10 +36,12 @@ func (out *outlet) admit(ctx context.Context, o *outgoing) error {
 		return err
 	}
 	if _, known := out.exchanges.Load(o.exchange); !known && o.exchange != "" {
-		if err := rehearse(0); errors.Is(err, broker.ErrNotFound) {
-			out.distrust(o.to)
-			return notFound("exchange", o.exchange)
-		} else if err != nil {
+		err := b.find(ctx, broker.Address{Exchange: o.exchange})
+		if err == nil {
+			err = rehearse(0)
+		}
+		if err != nil {
+			b.distrust(o.to)
 			return err
 		}
 		out.exchanges.Store(o.exchange, true)

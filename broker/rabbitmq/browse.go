@@ -26,6 +26,13 @@ type taken struct {
 type visitor func(taken) (broker.Removal, error)
 
 func (b *Broker) browse(ctx context.Context, queue string, options broker.BrowseOptions, visit visitor) error {
+	if !options.Shared {
+		unlock, err := b.lockLook(ctx, queue)
+		if err != nil {
+			return err
+		}
+		defer unlock()
+	}
 	l, err := b.planLook(ctx, queue, options)
 	if err != nil || l.left == 0 {
 		return err
@@ -38,6 +45,46 @@ func (b *Broker) browse(ctx context.Context, queue string, options broker.Browse
 		return err
 	}
 	return l.run(ctx, visit)
+}
+
+// lockLook keeps other looks out, by a queue that belongs to this connection and ends with it. Where
+// that may not be declared, only the consumers of a quorum queue give another look away.
+func (b *Broker) lockLook(ctx context.Context, queue string) (unlock func(), err error) {
+	if err := checkName("queue", queue); err != nil {
+		return nil, err
+	}
+	looking := &b.queueState(queue).looking
+	if !looking.TryLock() {
+		return nil, busy(queue)
+	}
+	if b.noDeclare {
+		return looking.Unlock, nil
+	}
+	name := lookName(queue)
+	unlock = func() {
+		defer looking.Unlock()
+		ctx, cancel := context.WithTimeout(b.life, parting)
+		defer cancel()
+		_ = b.tell(ctx, name, func(ch *channel) error { // failing that, it goes with the connection
+			_, err := ch.QueueDelete(name, false, false, false)
+			return err
+		})
+	}
+	err = b.tell(ctx, name, func(ch *channel) error {
+		_, err := ch.QueueDeclare(name, false, false, true, false, amqp.Table{amqp.QueueTypeArg: classic})
+		return err
+	})
+	switch {
+	case err == nil:
+		return unlock, nil
+	case refused(err, amqp.AccessRefused)+refused(err, amqp.PreconditionFailed) != "":
+		return looking.Unlock, nil
+	case refused(err, amqp.ResourceLocked) != "":
+		looking.Unlock()
+		return nil, busy(queue)
+	}
+	go unlock() // it may have been declared after all
+	return nil, err
 }
 
 // planLook decides whether a queue can be looked at, and how deep.
@@ -65,11 +112,15 @@ func (b *Broker) planLook(ctx context.Context, queue string, options broker.Brow
 		return nil, fmt.Errorf("queue %q is a stream, and looking at one is %w", queue, broker.ErrUnsupported)
 	}
 	if !options.Owned {
+		if f.kind == "" {
+			return nil, fmt.Errorf("queue %q: a look is %w while the broker does not tell its type; check the right to read it, or set broker.management_url",
+				queue, broker.ErrUnsupported)
+		}
 		if err := b.sparesOrder(ctx, q, f); err != nil {
 			return nil, err
 		}
 	}
-	if f.kind != classic && !(options.Owned && f.ours) && q.Messages > 0 {
+	if unlimited := f.kind == classic || options.Owned && f.ours; !unlimited && q.Messages > 0 {
 		if err := b.Health(ctx); err != nil {
 			return nil, fmt.Errorf("queue %q counts each look towards its delivery limit, so a look must be able to publish: %w", queue, err)
 		}

@@ -172,51 +172,6 @@ func (c *consumer) handedOver() {
 	c.held++
 }
 
-// serve does what the mailbox asks. due says that acks have lingered long enough.
-func (c *consumer) serve(due bool) error {
-	mail := c.readMail(due)
-	if mail.stop && !c.stopped {
-		if err := c.stop(); err != nil {
-			return err
-		}
-	}
-	if mail.prefetch > 0 && c.turn == nil {
-		c.options.Prefetch = mail.prefetch
-	}
-	if err := c.resize(); err != nil {
-		return err
-	}
-	c.release(mail.releases)
-	c.settleCopies(mail.copies)
-	c.acks.send(due || len(mail.copies) > 0 || !c.lingering || len(c.acks.pending) > c.options.Prefetch/2)
-	c.closing = mail.close
-	return nil
-}
-
-// readMail collects the mailbox. An ack after a pause is sent at once. Those that follow it closely
-// wait until there is a batch, or the timer ends.
-func (c *consumer) readMail(due bool) mailbox {
-	batch := min(max(c.options.Prefetch/4, 1), 256)
-	mail, acks := c.collect(&c.acks.pending, batch)
-	c.held -= acks
-	switch {
-	case due && acks == 0:
-		// Nothing flows, so the next ack must wake us; and one may have come just now.
-		c.lingering = false
-		c.mu.Lock()
-		c.wakeAt = 1
-		late := len(c.mail.acks) > 0
-		c.mu.Unlock()
-		if late {
-			c.signal()
-		}
-	case due || !c.lingering:
-		c.lingering = true
-		c.timer.Reset(linger)
-	}
-	return mail
-}
-
 func (c *consumer) end(cause error) {
 	c.timer.Stop()
 	if cause == nil {

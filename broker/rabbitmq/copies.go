@@ -21,7 +21,12 @@ type copied struct {
 
 func (c *consumer) queueFacts() facts {
 	if c.copier.facts == nil {
-		f, err := c.b.currentFacts(c.ctx, c.queue)
+		// Where order is free, it is safer to assume a policy than to be told of none.
+		learn := c.b.facts
+		if c.turn != nil {
+			learn = c.b.currentFacts
+		}
+		f, err := learn(c.ctx, c.queue)
 		if err != nil {
 			f = facts{limit: defaultDeliveryLimit}
 		}

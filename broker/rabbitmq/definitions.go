@@ -14,13 +14,11 @@ type Binding struct {
 	Queue    string
 	Exchange string
 	Key      string
-	// Kind has the exchange made too. Without it the exchange is someone else's, and must exist.
-	Kind broker.ExchangeKind
 }
 
 // Definitions returns a file for `rabbitmqctl import_definitions` that makes the queues and bindings,
 // and all that the driver needs for them, in the virtual host of url. It does not connect. An import
-// changes no queue that exists.
+// changes no queue or exchange that exists, and makes a missing exchange a topic exchange.
 func Definitions(url string, queues []broker.Queue, bindings []Binding) ([]byte, error) {
 	nodes, err := parseEndpoints([]string{url}, nil)
 	if err != nil {
@@ -41,12 +39,8 @@ func Definitions(url string, queues []broker.Queue, bindings []Binding) ([]byte,
 		if err := checkBinding(b.Queue, b.Exchange, b.Key); err != nil {
 			return nil, err
 		}
-		if b.Kind != "" {
-			spec, err := userExchange(b.Exchange, b.Kind)
-			if err != nil {
-				return nil, err
-			}
-			l.exchanges = append(l.exchanges, spec)
+		if !strings.HasPrefix(b.Exchange, "amq.") {
+			l.exchanges = append(l.exchanges, exchangeSpec{name: b.Exchange, kind: broker.Topic})
 		}
 		l.bindings = append(l.bindings, bindingSpec{source: b.Exchange, key: b.Key, target: b.Queue})
 	}

@@ -2,6 +2,7 @@ package rabbitmq
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -52,11 +53,7 @@ func (b *Broker) delay(ctx context.Context, o *outgoing, delay time.Duration, fl
 	}
 	if stale {
 		key := r.key(to)
-		_, err := share(ctx, &b.flights, key, func() (bool, error) {
-			l := r.layout()
-			l.add(gateLayout(to))
-			return true, b.ensure(b.life, l)
-		})
+		_, err := share(ctx, &b.flights, key, func() (bool, error) { return true, b.ensureRoute(b.life, r, to) })
 		if err != nil {
 			return err
 		}
@@ -72,12 +69,23 @@ func (b *Broker) delay(ctx context.Context, o *outgoing, delay time.Duration, fl
 	return nil
 }
 
+func (b *Broker) ensureRoute(ctx context.Context, r route, to broker.Address) error {
+	_, gate := b.count(ctx, gateName(to))
+	l := r.layout()
+	l.add(gateLayout(to))
+	err := b.ensure(ctx, l)
+	if err == nil && errors.Is(gate, broker.ErrNotFound) {
+		b.adoptOrphans(ctx, to)
+	}
+	return err
+}
+
 func (b *Broker) find(ctx context.Context, to broker.Address) error {
 	if to.Queue != "" {
 		_, err := b.count(ctx, to.Queue)
 		return err
 	}
-	return b.tell(ctx, func(ch *channel) error { return ch.findExchange(to.Exchange) })
+	return b.tell(ctx, to.Exchange, func(ch *channel) error { return ch.findExchange(to.Exchange) })
 }
 
 func (b *Broker) mayHaveGate(to broker.Address) error {
@@ -101,15 +109,18 @@ func (b *Broker) mayHaveGate(to broker.Address) error {
 }
 
 // adoptOrphans moves to a queue the delayed messages that fell due while it had no gate.
-func (b *Broker) adoptOrphans(ctx context.Context, to broker.Address) error {
+func (b *Broker) adoptOrphans(ctx context.Context, to broker.Address) {
 	suffix := ".to." + digest(to)
 	options := broker.BrowseOptions{Owned: true, Shared: true}
-	return b.browse(ctx, orphans, options, func(m taken) (broker.Removal, error) {
+	err := b.browse(ctx, orphans, options, func(m taken) (broker.Removal, error) {
 		if !strings.HasSuffix(m.key, suffix) {
 			return nil, nil
 		}
 		return b.reroute(ctx, m), nil
 	})
+	if err != nil && ctx.Err() == nil {
+		b.log.Warn("delayed messages may be left in "+orphans, "for", describe(to), "error", err)
+	}
 }
 
 // reroute sends an orphan out of the ladder again: to its gate, or if it has none back to the orphans.

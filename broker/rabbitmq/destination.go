@@ -9,6 +9,8 @@ import (
 
 // destination is what the driver remembers of one queue, or of one key of an exchange.
 type destination struct {
+	looking sync.Mutex // held by the one look that is not shared
+
 	mu sync.Mutex
 
 	// What the broker was seen to have. Any failure wipes these.

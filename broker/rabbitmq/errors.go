@@ -60,7 +60,7 @@ func reason(err error) string {
 	if _, rest, found := strings.Cut(text, " - "); found && e.Server {
 		text = rest
 	}
-	return strings.ReplaceAll(text, "\n", " ")
+	return strings.ToValidUTF8(strings.ReplaceAll(text, "\n", " "), "?") // 3.13 quotes names in Latin-1
 }
 
 // refused returns the broker's words if err is a refusal with that code, and otherwise "".

@@ -55,6 +55,12 @@ func (b *Broker) learn(ctx context.Context, queue string) (f facts, err error) {
 		return f, err
 	}
 	args := b.arguments(ctx, queue, restingArgs())
+	// A refusal about a long name is cut short, or not made at all, which leaves only to guess right.
+	for _, kind := range []string{classic, quorum} {
+		if args == nil {
+			args = b.arguments(ctx, queue, amqp.Table{amqp.QueueTypeArg: kind})
+		}
+	}
 	if f.kind, _ = args[amqp.QueueTypeArg].(string); f.kind == "" {
 		if f.kind, err = b.queueType(ctx, queue); err != nil {
 			return f, err
@@ -103,7 +109,7 @@ var (
 // queueType starts a consumer that no type of queue allows: only a stream takes an offset, and a
 // stream wants a prefetch. It needs only the right to read.
 func (b *Broker) queueType(ctx context.Context, queue string) (string, error) {
-	err := b.tell(ctx, func(ch *channel) error {
+	err := b.tell(ctx, queue, func(ch *channel) error {
 		defer ch.Close()
 		_, err := ch.Consume(queue, "", false, false, false, false, amqp.Table{"x-stream-offset": "next"})
 		return err
@@ -117,7 +123,7 @@ func (b *Broker) queueType(ctx context.Context, queue string) (string, error) {
 		return stream, nil
 	case errors.Is(err, broker.ErrNotFound):
 		return "", notFound("queue", queue)
-	case text+refused(err, amqp.AccessRefused)+refused(err, amqp.ResourceLocked) != "":
+	case text+refused(err, amqp.AccessRefused)+refused(err, amqp.ResourceLocked)+refused(err, amqp.InternalError) != "":
 		return "", nil
 	}
 	return "", err
@@ -133,7 +139,7 @@ func (b *Broker) arguments(ctx context.Context, queue string, guess amqp.Table) 
 	guess["x-max-age"] = "never"
 	durable, autoDelete := true, false
 	for range 16 {
-		err := b.tell(ctx, func(ch *channel) error {
+		err := b.tell(ctx, queue, func(ch *channel) error {
 			_, err := ch.QueueDeclare(queue, durable, autoDelete, false, false, guess)
 			return err
 		})

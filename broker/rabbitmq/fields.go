@@ -37,11 +37,15 @@ func field(value any, depth int) (any, int, error) {
 		return value, 2, nil
 	case int16, uint16:
 		return value, 3, nil
-	case int32, uint32, float32:
+	case int32, uint32:
 		return value, 5, nil
+	case float32:
+		return value, 5, checkFinite(float64(v))
+	case float64:
+		return value, 9, checkFinite(v)
 	case amqp.Decimal:
 		return value, 6, nil
-	case int64, float64, time.Time:
+	case int64, time.Time:
 		return value, 9, nil
 	case string:
 		return value, 5 + len(v), nil
@@ -67,6 +71,14 @@ func field(value any, depth int) (any, int, error) {
 		return table(v, depth)
 	}
 	return nil, 0, fmt.Errorf("this %T is %w", value, broker.ErrInvalid)
+}
+
+// checkFinite refuses the numbers that Erlang does not have, for which the broker closes the connection.
+func checkFinite(number float64) error {
+	if math.IsNaN(number) || math.IsInf(number, 0) {
+		return fmt.Errorf("%v is %w", number, broker.ErrInvalid)
+	}
+	return nil
 }
 
 func array[T any](values []T, depth int) (any, int, error) {

@@ -53,7 +53,8 @@ func (c *consumer) prepareHold(ctx context.Context) error {
 			"raise the policy consumer-timeout, or lower the worker's timeout", c.queue, hold, broker.ErrInvalid, seen.after)
 	}
 	if seen.after == 0 {
-		if hold <= safeHold {
+		// An exclusive subscriber also keeps what waits behind a retry, for as long as that takes.
+		if hold <= safeHold && !c.options.Exclusive {
 			return nil
 		}
 		if f, err := c.b.facts(ctx, c.queue); err != nil || f.ours {

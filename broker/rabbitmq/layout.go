@@ -70,12 +70,12 @@ func digest(to broker.Address) string {
 
 func gateName(to broker.Address) string { return broker.InternalPrefix + "gate." + digest(to) }
 
-func tallyName(queue string) string {
-	return broker.InternalPrefix + "tally." + digest(broker.Address{Queue: queue})
-}
+func tallyName(queue string) string { return beside("tally", queue) }
+func turnName(queue string) string  { return beside("turn", queue) }
+func lookName(queue string) string  { return beside("look", queue) }
 
-func turnName(queue string) string {
-	return broker.InternalPrefix + "turn." + digest(broker.Address{Queue: queue})
+func beside(role, queue string) string {
+	return broker.InternalPrefix + role + "." + digest(broker.Address{Queue: queue})
 }
 
 // restingArgs make a quorum queue that never gives up on a message or on its consumer.

@@ -2,10 +2,8 @@ package rabbitmq
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -110,11 +108,12 @@ func (l *link) close() {
 // connection is one life of a link.
 type connection struct {
 	*amqp.Connection
-	wire    *wire
-	node    endpoint
-	since   time.Time
-	alarm   atomic.Pointer[context.Context] // ends when the broker blocks the connection
-	flights singleflight.Group
+	wire       *wire
+	node       endpoint
+	since      time.Time
+	expendable bool                            // see aside
+	alarm      atomic.Pointer[context.Context] // ends when the broker blocks the connection
+	flights    singleflight.Group
 
 	mu   sync.Mutex
 	idle []*channel
@@ -127,86 +126,3 @@ func (c *connection) rearm() context.CancelCauseFunc {
 }
 
 func (c *connection) blocked() bool { return (*c.alarm.Load()).Err() != nil }
-
-// channel is an AMQP channel that remembers why it closed.
-type channel struct {
-	*amqp.Channel
-	conn   *connection
-	closed chan struct{}
-	cause  error // set before closed is closed
-}
-
-func (c *connection) open() (*channel, error) {
-	opened, err := c.Channel()
-	if err != nil {
-		return nil, translate(err)
-	}
-	ch := &channel{Channel: opened, conn: c, closed: make(chan struct{}), cause: errDisconnected}
-	notice := opened.NotifyClose(make(chan *amqp.Error, 1))
-	go func() {
-		if err := <-notice; err != nil {
-			ch.cause = translate(err)
-		}
-		close(ch.closed)
-	}()
-	return ch, nil
-}
-
-// explain returns the reason for which a call on the channel failed.
-func (ch *channel) explain(err error) error {
-	if err != nil && ch.IsClosed() {
-		<-ch.closed
-		return ch.cause
-	}
-	return translate(err)
-}
-
-// borrow lends a channel for calls that leave no state on it.
-func (c *connection) borrow(use func(*channel) error) (err error) {
-	const maxIdle = 4
-	var ch *channel
-	c.mu.Lock()
-	if last := len(c.idle) - 1; last >= 0 {
-		ch, c.idle = c.idle[last], slices.Delete(c.idle, last, last+1)
-	}
-	c.mu.Unlock()
-	if ch == nil {
-		if ch, err = c.open(); err != nil {
-			return err
-		}
-	}
-	if err = use(ch); errors.As(err, new(*amqp.Error)) {
-		err = ch.explain(err)
-	}
-	c.mu.Lock()
-	keep := !ch.IsClosed() && len(c.idle) < maxIdle
-	if keep {
-		c.idle = append(c.idle, ch)
-	}
-	c.mu.Unlock()
-	if !keep {
-		ch.Close()
-	}
-	return err
-}
-
-// ask makes calls on a channel of the control connection.
-func ask[T any](ctx context.Context, b *Broker, call func(*channel) (T, error)) (none T, err error) {
-	conn, err := b.control.get(ctx)
-	if err != nil {
-		return none, err
-	}
-	return await(ctx, func() (value T, err error) {
-		err = conn.borrow(func(ch *channel) (err error) {
-			value, err = call(ch)
-			return err
-		})
-		return value, err
-	}, nil)
-}
-
-// tell is ask for calls that have no answer.
-func (b *Broker) tell(ctx context.Context, call func(*channel) error) error {
-	_, err := ask(ctx, b, func(ch *channel) (struct{}, error) { return struct{}{}, call(ch) })
-	return err
-}

@@ -30,15 +30,14 @@ type look struct {
 	consumers int // how many the queue had at the start
 	windows   int
 	shown     int
-	kept      int
 	renewing  bool
 }
 
-// removal acknowledges a delivery once done yields nil.
+// removal acknowledges a delivery once the visitor's wish, or else a copy, has yielded nil.
 type removal struct {
-	tag  uint64
-	done broker.Removal
-	copy bool
+	tag           uint64
+	asked, copied broker.Removal
+	renew         func() broker.Removal // makes the copy; nil if the message can go back as it is
 }
 
 func (l *look) run(ctx context.Context, visit visitor) error {
@@ -50,8 +49,11 @@ func (l *look) run(ctx context.Context, visit visitor) error {
 	defer fail(nil)
 
 	acks := &acker{ch: l.ch}
-	removals, removed := make(chan removal, min(l.left, maxRemovals)), make(chan error, 1)
-	go func() { removed <- remove(ctx, tidy, acks, removals, fail) }()
+	removals, removed := make(chan removal, min(l.left, maxRemovals)), make(chan struct{})
+	go func() {
+		remove(ctx, tidy, acks, removals, fail)
+		close(removed)
+	}()
 
 	for l.left > 0 && visits.Err() == nil {
 		window, err := await(tidy, l.take, nil)
@@ -61,21 +63,19 @@ func (l *look) run(ctx context.Context, visit visitor) error {
 		}
 		l.renewing = l.renewing || slices.ContainsFunc(window, l.worn)
 		for i, m := range window {
-			if r := l.show(visits, tidy, m, visit, fail); r.done != nil {
+			if r := l.show(visits, tidy, m, visit, fail); r.asked != nil || r.copied != nil {
 				removals <- r
-			} else {
-				l.kept++
 			}
 			window[i] = taken{}
 		}
 	}
 	close(removals)
-	failed := <-removed
+	<-removed
 	closed := make(chan error, 1)
 	go func() { closed <- l.giveBack(acks) }()
 	select {
 	case err := <-closed:
-		return cmp.Or(ctx.Err(), context.Cause(visits), failed, err)
+		return cmp.Or(ctx.Err(), context.Cause(visits), err)
 	case <-tidy.Done():
 		return cmp.Or(ctx.Err(), errClosed)
 	}
@@ -86,58 +86,68 @@ func (l *look) worn(m taken) bool { return m.returns >= l.facts.renewAt(false) }
 // show visits a message, unless the look has seen enough, and says how it leaves the queue. Once one
 // message needs renewing, all that follow are renewed with it, which keeps them in order.
 func (l *look) show(visits, tidy context.Context, m taken, visit visitor, fail func(error)) removal {
-	tag, original := m.Tag, *m.Delivery
-	if l.renewing {
-		original.Headers, original.Body = maps.Clone(m.Headers), slices.Clone(m.Body) // the visitor may change its own
+	r := removal{tag: m.Tag}
+	if l.renewing && !l.b.blocked() {
+		original := *m.Delivery // the visitor may change its own
+		original.Headers, original.Body = maps.Clone(m.Headers), slices.Clone(m.Body)
+		r.renew = func() broker.Removal {
+			if l.queue == orphans {
+				return l.b.reroute(tidy, taken{&original, m.arrival, m.key})
+			}
+			return l.b.publishCopy(tidy, l.queue, &original)
+		}
 	}
 	if visits.Err() == nil && (l.options.Limit == 0 || l.shown < l.options.Limit) {
 		l.shown++
 		if done, err := visit(m); err != nil {
 			fail(err)
-		} else if done != nil {
-			return removal{tag: tag, done: done}
+		} else {
+			r.asked = done
 		}
 	}
-	switch {
-	case !l.renewing || l.b.blocked():
-		return removal{}
-	case l.queue == orphans:
-		return removal{tag: tag, done: l.b.reroute(tidy, m), copy: true}
+	if r.asked == nil && r.renew != nil {
+		r.copied = r.renew()
 	}
-	return removal{tag: tag, done: l.b.publishCopy(tidy, l.queue, &original), copy: true}
+	return r
 }
 
 // remove acknowledges each removal that succeeds. One that fails ends the visits.
-func remove(ctx, tidy context.Context, acks *acker, removals <-chan removal, fail func(error)) (first error) {
-	for r := range removals {
-		wait := ctx
-		if r.copy {
-			wait = tidy
-		}
-		var err error
+func remove(ctx, tidy context.Context, acks *acker, removals <-chan removal, fail func(error)) {
+	wait := func(ctx context.Context, done broker.Removal) error {
 		select {
-		case err = <-r.done:
+		case err := <-done:
+			return err
 		default:
 			acks.send(true)
-			select {
-			case err = <-r.done:
-			case <-wait.Done():
-				err = wait.Err()
+		}
+		select {
+		case err := <-done:
+			return err
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	for r := range removals {
+		var err error
+		if r.asked != nil {
+			if err = wait(ctx, r.asked); err != nil {
+				if fail(err); r.renew != nil {
+					r.copied = r.renew()
+				}
 			}
 		}
-		if err != nil {
-			if r.copy {
-				err = fmt.Errorf("cannot renew a message, which the queue's delivery limit will drop if it is looked at much more: %w", err)
+		if r.copied != nil {
+			if err = wait(tidy, r.copied); err != nil {
+				fail(fmt.Errorf("cannot renew a message, which a delivery limit may drop if it is looked at much more: %w", err))
 			}
-			first = cmp.Or(first, err)
-			fail(err)
-			continue
 		}
-		if acks.pending = append(acks.pending, r.tag); len(removals) == 0 || len(acks.pending) >= 256 {
+		if err == nil {
+			acks.pending = append(acks.pending, r.tag)
+		}
+		if len(removals) == 0 || len(acks.pending) >= 256 {
 			acks.send(true)
 		}
 	}
-	return first
 }
 
 // giveBack closes the channel, which returns what is left in order where a nack would not. A quorum
@@ -151,7 +161,8 @@ func (l *look) giveBack(acks *acker) error {
 		patience = 5 * time.Second
 	}
 	for start, pause := time.Now(), 200*time.Microsecond; time.Since(start) < patience; pause = min(2*pause, 20*time.Millisecond) {
-		if q, err := l.b.count(l.b.life, l.queue); err != nil || q.Consumers <= l.consumers {
+		// A failure here changes nothing about the look, which is over.
+		if q, _ := l.b.count(l.b.life, l.queue); q.Consumers <= l.consumers {
 			break
 		}
 		time.Sleep(pause)

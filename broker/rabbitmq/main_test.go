@@ -29,11 +29,9 @@ func (s *sharedNode) get(t *testing.T, version rabbit.Version) *rabbit.Node {
 	s.once.Do(func() {
 		s.node, s.err = rabbit.Start(context.Background(), rabbit.Options{
 			Version: version, TLS: true, Management: true,
-			Config: "max_message_size = 16777216\ncollect_statistics_interval = 500",
+			Config:   "max_message_size = 16777216\ncollect_statistics_interval = 500",
+			Advanced: "{channel_tick_interval, 200}",
 		})
-		if s.err == nil {
-			_, s.err = s.node.Ctl(context.Background(), "eval", "application:set_env(rabbit, channel_tick_interval, 200).")
-		}
 	})
 	rabbit.Require(t, s.err)
 	return s.node

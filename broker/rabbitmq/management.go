@@ -112,7 +112,7 @@ func (q managedQueue) applyLimit(f *facts) {
 	if limit, ok := policy["delivery-limit"].(float64); ok && limit >= 0 {
 		f.limit = int(min(limit, float64(f.limit)))
 	}
-	f.certain = q.Policy != nil
+	f.kind, f.certain = cmp.Or(f.kind, q.Type), q.Policy != nil
 }
 
 func (m *management) connections(ctx context.Context) ([]broker.ConnectionInfo, error) {

@@ -1,6 +1,7 @@
 package rabbitmq
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"slices"
@@ -91,7 +92,8 @@ func allReadable(b []byte, named bool, depth, most int) bool {
 // sound reports, without allocating, that a content header surely needs no mending.
 func sound(payload []byte, frameSize int) bool {
 	_, table, _, ok := splitHeaders(payload)
-	return !ok || len(payload) <= headerRoom(frameSize) && allReadable(table, true, 0, maxElements-2*spareHeaders)
+	return !ok || len(payload) <= headerRoom(frameSize) && !bytes.Contains(table, []byte(headerDelayed)) &&
+		allReadable(table, true, 0, maxElements-2*spareHeaders)
 }
 
 // rawHeader is a name and a value as they are on the wire.
@@ -106,7 +108,8 @@ func newRawHeader(name string, kind byte, value []byte) rawHeader {
 
 // mend returns a content header that the client library can read, and that leaves room for a copy.
 // Headers that it cannot read are kept, still encoded, in one header of bytes. Only those that do
-// not fit are lost, the largest first, and another header names them.
+// not fit are lost, the largest first, and another header names them. The broker's record of a trip
+// down the ladder goes too: it is the driver's own, and costs more to decode than all the rest.
 func mend(payload []byte, frameSize int) []byte {
 	before, table, after, ok := splitHeaders(payload)
 	if !ok {
@@ -114,13 +117,14 @@ func mend(payload []byte, frameSize int) []byte {
 	}
 	var own, extra []rawHeader // the message's own, and those that wasmworker or the broker added
 	var packed []byte
+	delayed := false
 	for len(table) > 0 {
 		n, readable := element(table, true, 0)
 		h := rawHeader(table[:n])
 		table = table[n:]
 		switch {
 		case readable && (added(h.name()) || fromBroker(h.name())) && len(extra) < spareHeaders:
-			extra = append(extra, h)
+			extra, delayed = append(extra, h), delayed || h.name() == headerDelayed
 		case readable && h.name() == headerPacked && h[1+len(headerPacked)] == 'x':
 			packed = append(packed, h[1+len(headerPacked)+5:]...)
 		case readable && len(own) < maxElements-2*spareHeaders:
@@ -137,15 +141,16 @@ func mend(payload []byte, frameSize int) []byte {
 	own, dropped := fit(own, headerRoom(frameSize)-properties)
 	const maxNote = 200
 	room := frameSize - frameOverhead - properties - total(own) - len(newRawHeader(headerDropped, 'S', nil)) - maxNote
-	if total(extra) > room {
-		extra = slices.DeleteFunc(extra, func(h rawHeader) bool { return h.name() == "x-death" })
+	if delayed || total(extra) > room {
+		extra = slices.DeleteFunc(extra, func(h rawHeader) bool { return deathRecord(h.name()) })
 	}
 	extra, droppedExtra := fit(extra, room)
 	if note := strings.Join(append(dropped, droppedExtra...), ", "); note != "" {
 		extra = append(extra, newRawHeader(headerDropped, 'S', []byte(note[:min(len(note), maxNote)])))
 	}
 
-	out := binary.BigEndian.AppendUint32(slices.Clone(before), uint32(total(own)+total(extra)))
+	size := total(own) + total(extra)
+	out := binary.BigEndian.AppendUint32(append(make([]byte, 0, properties+size), before...), uint32(size))
 	for _, h := range append(own, extra...) {
 		out = append(out, h...)
 	}

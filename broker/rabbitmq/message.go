@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -20,25 +21,16 @@ const (
 	headerDropped     = "wasmworker-dropped-headers"
 )
 
-const deliveryCount = "x-delivery-count"
+const deliveryCount, acquiredCount = "x-delivery-count", "x-acquired-count"
 
-// brokerHeaders are the broker's record of one message's travels. On a copy they would miscount it,
-// or have it held as a dead-letter cycle.
-var brokerHeaders = [...]string{
-	deliveryCount, "x-acquired-count", "x-death",
-	"x-first-death-reason", "x-first-death-queue", "x-first-death-exchange",
-	"x-last-death-reason", "x-last-death-queue", "x-last-death-exchange",
+// fromBroker reports whether a header is the broker's record of one message's travels. On a copy it
+// would miscount it, or have it held as a dead-letter cycle.
+func fromBroker(name string) bool {
+	return name == deliveryCount || name == acquiredCount || deathRecord(name)
 }
 
-func fromBroker(name string) bool {
-	if strings.HasPrefix(name, "x-") {
-		for _, h := range brokerHeaders {
-			if h == name {
-				return true
-			}
-		}
-	}
-	return false
+func deathRecord(name string) bool {
+	return name == "x-death" || strings.HasPrefix(name, "x-first-death-") || strings.HasPrefix(name, "x-last-death-")
 }
 
 func leftOut(name string) bool {
@@ -73,7 +65,7 @@ func decode(raw *amqp.Delivery) (*broker.Delivery, arrival) {
 			a.delayedBy = broker.HeaderText(value)
 		case headerRedelivered:
 			d.Redelivered = true
-		case deliveryCount, "x-acquired-count":
+		case deliveryCount, acquiredCount:
 			// On a first delivery it is a leftover from another program's copy.
 			if count, _ := value.(int64); raw.Redelivered {
 				a.returns = max(a.returns, int(count))
@@ -86,11 +78,6 @@ func decode(raw *amqp.Delivery) (*broker.Delivery, arrival) {
 			continue
 		}
 		delete(headers, name)
-	}
-	if a.delayedBy != "" {
-		for _, name := range brokerHeaders {
-			delete(headers, name)
-		}
 	}
 	if len(headers) > 0 {
 		d.Headers = headers
@@ -107,6 +94,7 @@ type outgoing struct {
 	to            broker.Address
 	size          int // of the body and the headers
 	delayed       bool
+	safeAt        *time.Time // see youth
 }
 
 // encode checks everything for which the client library or the broker would close the connection.

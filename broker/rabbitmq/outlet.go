@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"sync"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -51,6 +52,7 @@ type lane struct {
 type sent struct {
 	confirm *amqp.DeferredConfirmation
 	call    *call
+	safeAt  *time.Time
 	to      broker.Address
 	print   uint64
 	size    int
@@ -96,7 +98,7 @@ func (out *outlet) busy(to broker.Address) bool {
 
 func (out *outlet) send(ctx context.Context, o *outgoing, c *call) error {
 	s := sent{
-		call: c, to: o.to, delayed: o.delayed, tally: o.Expiration != "", size: o.size, body: len(o.Body),
+		call: c, safeAt: o.safeAt, to: o.to, delayed: o.delayed, tally: o.Expiration != "", size: o.size, body: len(o.Body),
 		print: out.fingerprint(o.exchange, o.key, o.MessageId, o.Body),
 	}
 	key := laneOf(o.to)
@@ -198,8 +200,11 @@ func (out *outlet) follow(key broker.Address, l *lane) {
 // confirmed waits for the first of some publications, and returns the run that has its answer.
 func confirmed(all []sent) []sent {
 	<-all[0].confirm.Done()
+	if all[0].safeAt != nil {
+		time.Sleep(time.Until(*all[0].safeAt))
+	}
 	n := 1
-	for n < len(all) && all[n].confirm.Acked() {
+	for n < len(all) && all[n].confirm.Acked() && (all[n].safeAt == nil || time.Until(*all[n].safeAt) <= 0) {
 		n++
 	}
 	return all[:n]

@@ -49,11 +49,12 @@ func (b *Broker) send(ctx context.Context, c *call, marks amqp.Table, publicatio
 			err = b.delay(ctx, &o, p.Delay, i > 0 && publications[i-1].To == p.To || out.busy(o.to))
 		}
 		if err == nil {
-			err = out.admit(ctx, &o)
+			err = b.admit(ctx, out, &o)
 		}
 		if err != nil {
 			return err
 		}
+		o.safeAt = b.young.safeAt(&o)
 		batch = append(batch, o)
 	}
 	for i := range batch {

@@ -50,6 +50,7 @@ type Broker struct {
 	control, consuming, publishing *link
 
 	outlet        atomic.Pointer[outlet]
+	young         nursery
 	flights       singleflight.Group
 	subscriptions atomic.Uint32
 

@@ -26,16 +26,19 @@ func (b *Broker) CreateQueue(ctx context.Context, queue broker.Queue) error {
 	if err := b.ensure(ctx, l); err != nil || !queue.Retries {
 		return err
 	}
+	if f, err := b.facts(ctx, queue.Name); err != nil {
+		return err
+	} else if f.kind == stream {
+		return fmt.Errorf("queue %q is a stream, which keeps what is acknowledged, and a worker on one is %w", queue.Name, broker.ErrUnsupported)
+	}
 	if b.noDeclare {
 		// Rungs are otherwise made as delays need them. Here a missing one should be named at the start.
 		if _, err := share(ctx, &b.flights, "ladder", func() (bool, error) { return true, b.ensure(b.life, wholeLadder()) }); err != nil {
 			return err
 		}
 	}
-	if err := b.adoptOrphans(ctx, to); err != nil {
-		b.log.Warn("delayed messages may be left in "+orphans, "queue", queue.Name, "error", err)
-	}
-	return nil
+	b.adoptOrphans(ctx, to)
+	return ctx.Err()
 }
 
 // CreateExchange makes a durable exchange.
@@ -53,8 +56,10 @@ func (b *Broker) Bind(ctx context.Context, queue, exchange, key string) error {
 	if err := checkBinding(queue, exchange, key); err != nil {
 		return err
 	}
-	if b.noDeclare {
-		return b.ensure(ctx, layout{exchanges: []exchangeSpec{{name: exchange}}, queues: []queueSpec{{name: queue}}})
+	for _, end := range []broker.Address{{Queue: queue}, {Exchange: exchange}} {
+		if err := b.find(ctx, end); err != nil {
+			return err
+		}
 	}
 	return b.ensure(ctx, layout{bindings: []bindingSpec{{source: exchange, key: key, target: queue}}})
 }
@@ -68,10 +73,10 @@ func checkBinding(queue, exchange, key string) error {
 
 // Purge removes the ready messages of a queue.
 func (b *Broker) Purge(ctx context.Context, queue string) (int, error) {
-	if err := checkName("queue", queue); err != nil {
+	if _, err := b.count(ctx, queue); err != nil {
 		return 0, err
 	}
-	return ask(ctx, b, func(ch *channel) (int, error) { return ch.QueuePurge(queue, false) })
+	return ask(ctx, b, queue, func(ch *channel) (int, error) { return ch.QueuePurge(queue, false) })
 }
 
 // DeleteQueue removes a queue and those that the driver keeps beside it. Delayed messages that are
@@ -82,7 +87,7 @@ func (b *Broker) DeleteQueue(ctx context.Context, queue string) error {
 	}
 	to := broker.Address{Queue: queue}
 	defer b.distrust(to)
-	return b.tell(ctx, func(ch *channel) error {
+	return b.tell(ctx, queue, func(ch *channel) error {
 		for i, name := range []string{queue, gateName(to), tallyName(queue), turnName(queue)} {
 			_, err := ch.QueueDelete(name, false, false, false)
 			// A user with no right to those others has not made them.
@@ -112,6 +117,9 @@ func (b *Broker) ensure(ctx context.Context, l layout) error {
 		err := b.ensureOne(ctx, "queue", q.name,
 			func(ch *channel) error {
 				_, err := ch.QueueDeclare(q.name, true, false, false, false, q.args)
+				if err == nil && q.args[amqp.QueueTypeArg] == quorum {
+					b.young.add(q.name)
+				}
 				return err
 			},
 			func(ch *channel) error {
@@ -125,7 +133,7 @@ func (b *Broker) ensure(ctx context.Context, l layout) error {
 	if b.noDeclare || len(l.bindings) == 0 {
 		return nil
 	}
-	return b.tell(ctx, func(ch *channel) (err error) {
+	return b.tell(ctx, "", func(ch *channel) (err error) {
 		for _, x := range l.bindings {
 			if x.toExchange {
 				err = ch.ExchangeBind(x.target, x.key, x.source, false, nil)
@@ -140,29 +148,30 @@ func (b *Broker) ensure(ctx context.Context, l layout) error {
 	})
 }
 
+// ensureOne looks first, since what exists may have other arguments, or belong to a user with more rights.
 func (b *Broker) ensureOne(ctx context.Context, kind, name string, declare, find func(*channel) error) error {
-	if b.noDeclare {
-		err := b.tell(ctx, find)
-		if errors.Is(err, broker.ErrNotFound) {
-			return fmt.Errorf("%w, and broker.declare is false; import what `wasmworker topology` prints", notFound(kind, name))
-		}
+	err := b.tell(ctx, name, find)
+	switch {
+	case !errors.Is(err, broker.ErrNotFound):
 		return err
+	case strings.HasPrefix(name, "amq."):
+		return fmt.Errorf("%s name %q is %w: RabbitMQ keeps amq. for itself", kind, name, broker.ErrInvalid)
+	case b.noDeclare:
+		return fmt.Errorf("%w, and broker.declare is false; import what `wasmworker topology` prints", notFound(kind, name))
 	}
-	err := b.tell(ctx, declare)
-	// It may exist with other arguments, or belong to someone with more rights.
-	if refused(err, amqp.PreconditionFailed)+refused(err, amqp.AccessRefused) != "" {
-		if found := b.tell(ctx, find); !errors.Is(found, broker.ErrNotFound) {
-			return found
-		}
-		if strings.HasPrefix(name, "amq.") {
-			return fmt.Errorf("%s name %q is %w: RabbitMQ keeps amq. for itself", kind, name, broker.ErrInvalid)
-		}
+	err = b.tell(ctx, name, declare)
+	if refused(err, amqp.PreconditionFailed) != "" && b.tell(ctx, name, find) == nil {
+		return nil // someone else has just made it
 	}
 	return err
 }
 
 func (ch *channel) findExchange(name string) error {
-	return ch.ExchangeDeclarePassive(name, amqp.ExchangeDirect, true, false, false, false, nil)
+	err := ch.explain(ch.ExchangeDeclarePassive(name, amqp.ExchangeDirect, true, false, false, false, nil))
+	if ch.missing(err) {
+		return notFound("exchange", name)
+	}
+	return err
 }
 
 // count returns the ready messages and the consumers of a queue.
@@ -170,7 +179,7 @@ func (b *Broker) count(ctx context.Context, queue string) (amqp.Queue, error) {
 	if err := checkName("queue", queue); err != nil {
 		return amqp.Queue{}, err
 	}
-	return ask(ctx, b, func(ch *channel) (amqp.Queue, error) { return ch.count(queue) })
+	return ask(ctx, b, queue, func(ch *channel) (amqp.Queue, error) { return ch.count(queue) })
 }
 
 func (ch *channel) count(queue string) (q amqp.Queue, err error) {
@@ -183,7 +192,7 @@ func (ch *channel) count(queue string) (q amqp.Queue, err error) {
 			break
 		}
 	}
-	if err = ch.explain(err); errors.Is(err, broker.ErrNotFound) {
+	if err = ch.explain(err); ch.missing(err) {
 		return q, notFound("queue", queue)
 	}
 	return q, err

@@ -43,6 +43,9 @@ type Options struct {
 	Management bool
 	// Config is added to rabbitmq.conf.
 	Config string
+	// Advanced holds settings of the rabbit application that rabbitmq.conf has no key for, as Erlang
+	// terms: "{channel_tick_interval, 200}".
+	Advanced string
 }
 
 // Node is one RabbitMQ server. Kill and Restart must not run at the same time.
@@ -214,6 +217,7 @@ func (n *Node) configure() error {
 	return errors.Join(
 		os.Mkdir(n.dir, 0o700),
 		os.WriteFile(filepath.Join(n.dir, "rabbitmq.conf"), []byte(strings.Join(config, "\n")), 0o600),
+		os.WriteFile(filepath.Join(n.dir, "advanced.config"), []byte("[{rabbit, ["+options.Advanced+"]}].\n"), 0o600),
 		os.WriteFile(filepath.Join(n.dir, "plugins"), []byte("["+strings.Join(plugins, ",")+"].\n"), 0o600),
 	)
 }
