@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -91,4 +92,47 @@ func TestADiskThatAnotherProgramFills(t *testing.T) {
 		expect(t, subscribe(t, b, shared), 0, 10, 101)
 		fill(t, b, 0, 1)
 	})
+}
+
+// The server deadlocks when the disk takes only part of a purge's tombstones.
+func TestRemovalsOnADiskThatAnotherProgramFilled(t *testing.T) {
+	t.Parallel()
+	for name, remove := range map[string]func(t *testing.T, b broker.Broker, fillDisk func()){
+		"acknowledged": func(t *testing.T, b broker.Broker, fillDisk func()) {
+			sub := subscribe(t, b, broker.SubscribeOptions{Prefetch: 1000})
+			held := take(t, sub, 900)
+			fillDisk()
+			for _, d := range slices.Backward(held) {
+				sub.Ack(d)
+			}
+			ended(t, sub)
+		},
+		"browsed": func(t *testing.T, b broker.Broker, fillDisk func()) {
+			fillDisk()
+			require.Error(t, b.Browse(t.Context(), q, broker.BrowseOptions{}, func(*broker.Delivery) (broker.Removal, error) {
+				return broker.Remove(), nil
+			}))
+		},
+		"purged": func(t *testing.T, b broker.Broker, fillDisk func()) {
+			fillDisk()
+			_, err := b.Purge(t.Context(), q)
+			require.Error(t, err)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			onSmallDisk(t, func(dir string) {
+				b := openEmbedded(t, dir)
+				fill(t, b, 0, 0)
+				publishLater(t, b, -1, time.Hour) // it stays first, so that what follows leaves tombstones
+				fill(t, b, 0, 900)
+				hog := filepath.Join(dir, "hog")
+				remove(t, b, func() { require.ErrorIs(t, os.WriteFile(hog, make([]byte, 33<<20), 0o600), syscall.ENOSPC) })
+
+				require.NoError(t, os.Remove(hog))
+				eventually(t, func() error { return <-b.Publish(t.Context(), numbered(900, 901)...) })
+				assert.Contains(t, contents(t, b), 900)
+			})
+		})
+	}
 }

@@ -58,7 +58,7 @@ func (b *Broker) Purge(ctx context.Context, name string) (int, error) {
 	const oneByOne = -1
 	n, err := onQueue(ctx, b, name, func(c *natslink.Conn, q queue) (int, error) {
 		s, err := q.survey(ctx, c, q.body("*"))
-		if err != nil || s.from != 0 || len(s.State.Subjects) > 0 {
+		if err != nil || s.from != 0 || len(s.State.Subjects) > 0 || !b.mayPurge() {
 			return oneByOne, err // some are held, or have bodies that must go with them
 		}
 		return purge(ctx, c, q.stream, purgeRequest{Filter: q.due(), Below: s.State.LastSeq + 1})

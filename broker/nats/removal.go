@@ -70,7 +70,7 @@ func (l *look) erase(ctx context.Context, entries []entry) error {
 	entries = slices.Clone(entries)
 	for len(entries) > 0 {
 		left, err := natslink.Call(ctx, l.b.link, func(c *natslink.Conn) ([]entry, error) {
-			return l.runs.remove(ctx, c, l.q, entries, 1, func(stretch []entry, purged bool) error {
+			return l.runs.remove(ctx, l.b, c, l.q, entries, 1, func(stretch []entry, purged bool) error {
 				if purged {
 					return nil
 				}

@@ -115,7 +115,7 @@ func (r *runs) finish(e entry) bool {
 // remove removes entries oldest first, so that none goes before an older one, and returns those that
 // it left for the next call. settle finishes a stretch of them, which is gone already if it was purged.
 // purgeCost is the number of single removals that are as dear as a purge.
-func (r *runs) remove(ctx context.Context, c *natslink.Conn, q queue, entries []entry, purgeCost int,
+func (r *runs) remove(ctx context.Context, b *Broker, c *natslink.Conn, q queue, entries []entry, purgeCost int,
 	settle func(stretch []entry, purged bool) error,
 ) ([]entry, error) {
 	slices.SortFunc(entries, func(a, b entry) int { return cmp.Compare(a.seq, b.seq) })
@@ -123,7 +123,7 @@ func (r *runs) remove(ctx context.Context, c *natslink.Conn, q queue, entries []
 		n, whole := r.stretch(entries)
 		stretch := entries[:n]
 		entries = entries[n:]
-		if whole = whole && n > purgeCost; whole {
+		if whole = whole && n > purgeCost && b.mayPurge(); whole {
 			last := stretch[n-1]
 			if _, err := purge(ctx, c, q.stream, purgeRequest{Filter: last.run, Below: last.seq + 1}); err != nil {
 				return nil, err
@@ -140,6 +140,10 @@ func (r *runs) remove(ctx context.Context, c *natslink.Conn, q queue, entries []
 	}
 	return entries, nil
 }
+
+// mayPurge is false once the embedded server's disk is down to its reserve. The server deadlocks if the
+// disk takes only part of what a purge writes, where a single removal merely fails.
+func (b *Broker) mayPurge() bool { return b.folder == nil || b.folder.Roomy() }
 
 // stretch finishes the first n entries: those of one run that are all at its start, or all not.
 func (r *runs) stretch(entries []entry) (n int, whole bool) {

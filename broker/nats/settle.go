@@ -80,7 +80,7 @@ func (s *subscription) settle(last <-chan struct{}) error {
 			continue
 		}
 		var err error
-		if entries, err = s.runs.remove(s.ctx, s.conn, s.q, entries, cost, s.acknowledge); err != nil {
+		if entries, err = s.runs.remove(s.ctx, s.b, s.conn, s.q, entries, cost, s.acknowledge); err != nil {
 			return err
 		}
 		if err := s.reply(s.ctx, released, nak); err != nil {

@@ -21,6 +21,9 @@ func (f *Folder) Room(size int) error {
 // Health returns ErrRefused until there is room for what was last refused.
 func (f *Folder) Health() error { return f.roomFor(f.refused.Load()) }
 
+// Roomy reports whether the reserve is whole.
+func (f *Folder) Roomy() bool { return f.roomFor(0) == nil }
+
 func (f *Folder) roomFor(size int64) error {
 	// A batch is on disk twice until it is committed.
 	return f.room(func(total uint64) uint64 { return min(64<<20, total/8) + 2*uint64(size) })

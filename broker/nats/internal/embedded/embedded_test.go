@@ -3,6 +3,8 @@ package embedded
 import (
 	"log/slog"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -23,4 +25,15 @@ func TestOneServerThatSyncsEveryWrite(t *testing.T) {
 	}
 	assert.True(t, folders[0].serving.server.JetStreamConfig().SyncAlways)
 	assert.Nil(t, folders[1].serving)
+}
+
+func TestOnlyALookThatDoesNotReturnIsStuck(t *testing.T) {
+	for took, want := range map[time.Duration]bool{0: false, (stuckLooks - 1) * lookEvery: false, (stuckLooks + 1) * lookEvery: true} {
+		synctest.Test(t, func(t *testing.T) {
+			stopped := make(chan struct{})
+			time.AfterFunc(time.Hour, func() { close(stopped) })
+			assert.Equal(t, want, stuck(func() { time.Sleep(took) }, time.Tick(lookEvery), stopped), took)
+			time.Sleep(2 * took) // for the last look
+		})
+	}
 }

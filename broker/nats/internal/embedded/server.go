@@ -65,6 +65,7 @@ func (f *Folder) serve() error {
 		return err
 	}
 	f.serving = in
+	f.watchers.Go(func() { f.exitIfStuck(in) })
 	f.watchers.Go(func() {
 		select {
 		case <-in.stopped:
