@@ -20,6 +20,7 @@ type facts struct {
 	limit      int  // how many returns a message survives, as far as can be told
 	certain    bool // the limit allows for policies
 	ours       bool // it was declared as this driver declares
+	lasting    bool // it is known not to be auto-delete
 }
 
 // defaultDeliveryLimit is that of a 4.x quorum queue.
@@ -70,7 +71,7 @@ func (b *Broker) learn(ctx context.Context, queue string) (f facts, err error) {
 	f.priorities, f.limit, f.ours = broker.Unknown, defaultDeliveryLimit, limit == noDeliveryLimit
 	switch {
 	case f.kind == classic || f.kind == stream:
-		f.limit, f.certain = noDeliveryLimit, true
+		f.limit, f.certain, f.lasting = noDeliveryLimit, true, args["auto_delete"] == false
 		if top, _ := args["x-max-priority"].(int64); args != nil || f.kind == stream {
 			f.priorities = int(top) + 1
 		}
@@ -144,6 +145,7 @@ func (b *Broker) arguments(ctx context.Context, queue string, guess amqp.Table) 
 			return err
 		})
 		if err == nil {
+			guess["auto_delete"] = autoDelete // no argument, but compared like one
 			return guess
 		}
 		match := inequivalent.FindStringSubmatch(refused(err, amqp.PreconditionFailed))

@@ -29,6 +29,7 @@ type look struct {
 	left      int // how many messages are still to be taken
 	consumers int // how many the queue had at the start
 	windows   int
+	meanSize  int // of the last window's bodies
 	shown     int
 	renewing  bool
 }
@@ -94,7 +95,7 @@ func (l *look) show(visits, tidy context.Context, m taken, visit visitor, fail f
 			if l.queue == orphans {
 				return l.b.reroute(tidy, taken{&original, m.arrival, m.key})
 			}
-			return l.b.publishCopy(tidy, l.queue, &original)
+			return l.renewal(tidy, &original)
 		}
 	}
 	if visits.Err() == nil && (l.options.Limit == 0 || l.shown < l.options.Limit) {
@@ -109,6 +110,17 @@ func (l *look) show(visits, tidy context.Context, m taken, visit visitor, fail f
 		r.copied = r.renew()
 	}
 	return r
+}
+
+// renewal sends a copy to the back of the queue. Unlike other copies it keeps the broker's record of its
+// death, which is all that says why a dead letter is one.
+func (l *look) renewal(ctx context.Context, d *broker.Delivery) broker.Removal {
+	marks := maps.Clone(d.Headers)
+	maps.DeleteFunc(marks, func(name string, _ any) bool { return !deathRecord(name) })
+	if len(marks) == 0 || !l.options.Owned {
+		return l.b.publishCopy(ctx, l.queue, d)
+	}
+	return l.b.publish(ctx, marks, broker.Publication{To: broker.Address{Queue: l.queue}, Message: d.Message})
 }
 
 // remove acknowledges each removal that succeeds. One that fails ends the visits.

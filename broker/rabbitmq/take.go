@@ -13,9 +13,13 @@ import (
 // time. The queue returns the messages of up to 32 consumers in the order of their tags.
 const minWindow, maxWindows = 1024, 32
 
+// Where messages are at rest, memory matters more than that order. A small first window shows how
+// large they are, and each later one takes about lookBytes if they go on like that.
+const firstWindow, lookBytes = 8, 32 << 20
+
 // take returns the next messages of the queue, and sets left to 0 at its end.
 func (l *look) take() ([]taken, error) {
-	if l.facts.kind != classic {
+	if l.facts.kind != classic || l.alone() && l.facts.lasting {
 		return l.takeWindow()
 	}
 	// A classic queue keeps its order however it is read, and a consumer that came and went would take
@@ -35,10 +39,21 @@ func newTaken(raw *amqp.Delivery) taken {
 	return taken{d, a, raw.RoutingKey}
 }
 
+func (l *look) windowSize() int {
+	size := min(l.left, max(minWindow, l.left/max(maxWindows-l.windows, 1)+1), broker.MaxPrefetch)
+	switch {
+	case !l.alone():
+		return size
+	case l.windows == 0:
+		return min(size, firstWindow)
+	}
+	return min(size, max(lookBytes/l.meanSize, 1))
+}
+
 // takeWindow cancels its consumer before anything is acknowledged. So the queue sends no more than is
 // asked for, and nothing is charged a return without being seen.
 func (l *look) takeWindow() ([]taken, error) {
-	size := min(l.left, max(minWindow, l.left/max(maxWindows-l.windows, 1)+1), broker.MaxPrefetch)
+	size := l.windowSize()
 	l.windows++
 	tag := fmt.Sprintf("wasmworker-look-%06d", l.windows)
 	if err := l.ch.Qos(size, 0, false); err != nil {
@@ -58,6 +73,11 @@ func (l *look) takeWindow() ([]taken, error) {
 	for raw := range source {
 		window = append(window, newTaken(&raw))
 	}
+	bytes := 0
+	for _, m := range window {
+		bytes += len(m.Body)
+	}
+	l.meanSize = 1 + bytes/max(len(window), 1)
 	if l.left -= size; len(window) < size {
 		l.left = 0
 	}
