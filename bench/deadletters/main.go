@@ -13,6 +13,8 @@ import (
 	"log"
 	"os"
 	"os/exec"
+	"strconv"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -49,7 +51,10 @@ func main() {
 			cmd := exec.Command(must(os.Executable()), "-url", node.URL(), "-n", fmt.Sprint(n), "-type", *kind, name)
 			cmd.Stderr = os.Stderr
 			var f figure
+			before := cpuOf(node)
 			check(json.Unmarshal(must(cmd.Output()), &f))
+			log.Printf("%7d %-12s %6.2f s; CPU: client %.2f s, broker %.2f s", n, name, f.Took.Seconds(),
+				(cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds(), cpuOf(node)-before)
 			figures[name] = f
 		}
 		return figures
@@ -77,6 +82,15 @@ func main() {
 		at, tenth := full[name].Peak, small[name].Peak
 		row("memory of "+name, fmt.Sprintf("%.0f MiB, and %.0f MiB for a tenth", at, tenth), "under 2×", at < 2*tenth)
 	}
+}
+
+// cpuOf returns the seconds that a node has computed for, or 0 where there is no /proc.
+func cpuOf(node *rabbit.Node) (seconds float64) {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", must(node.PID())))
+	if fields := strings.Fields(string(stat)); len(fields) > 14 {
+		seconds = (must(strconv.ParseFloat(fields[13], 64)) + must(strconv.ParseFloat(fields[14], 64))) / 100
+	}
+	return seconds
 }
 
 func check(err error) {
