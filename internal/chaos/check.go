@@ -71,6 +71,7 @@ type account struct {
 	confirmed, outputs, deadLetters int // the last two count each confirmed message once
 	forfeited                       int // went with a queue that the rig deleted
 	duplicates                      int // endings beyond a message's first
+	reruns                          int // those of the duplicates that a further run of the handler made
 	breaches                        map[breach][]string
 }
 
@@ -82,7 +83,7 @@ func (a *account) breach(kind breach, format string, args ...any) {
 func check(messages []message, endings []ending) account {
 	a := account{breaches: map[breach][]string{}}
 	ends := make([]int, len(messages))
-	runs := map[string][]ending{}
+	runs, seen := map[string][]ending{}, make(map[ending]bool, len(messages))
 	for _, e := range endings {
 		if e.damaged || e.n < 0 || e.n >= len(messages) {
 			a.breach(wrongEnding, "damaged, or of no message that was sent: %+v", e)
@@ -92,13 +93,15 @@ func check(messages []message, endings []ending) account {
 		a.checkEnding(m, e)
 		switch ends[e.n]++; {
 		case ends[e.n] > 1:
-			a.duplicates++
+			if a.duplicates++; !seen[e] {
+				a.reruns++
+			}
 		case m.confirmed && e.reason == "":
 			a.outputs++
 		case m.confirmed:
 			a.deadLetters++
 		}
-		if m.key != "" && m.confirmed {
+		if seen[e] = true; m.key != "" && m.confirmed {
 			runs[m.key] = append(runs[m.key], e)
 		}
 	}

@@ -53,8 +53,8 @@ func TestCheckEndings(t *testing.T) {
 
 func TestCheckCounts(t *testing.T) {
 	messages := []message{{confirmed: true}, {confirmed: true, malformed: true}, {confirmed: true, forfeit: true}, {}}
-	got := check(messages, []ending{{attempt: 1}, {attempt: 1}, {attempt: 1}, {n: 1, reason: abi.ReasonInvalidMessage, attempt: 1}, {n: 3, attempt: 1}})
-	assert.Equal(t, account{confirmed: 3, outputs: 1, deadLetters: 1, forfeited: 1, duplicates: 2, breaches: map[breach][]string{}}, got)
+	got := check(messages, []ending{{attempt: 1}, {attempt: 1}, {attempt: 1, at: 5}, {n: 1, reason: abi.ReasonInvalidMessage, attempt: 1}, {n: 3, attempt: 1}})
+	assert.Equal(t, account{confirmed: 3, outputs: 1, deadLetters: 1, forfeited: 1, duplicates: 2, reruns: 1, breaches: map[breach][]string{}}, got)
 }
 
 // Each run is a message's number. 0 to 3 have one key, 4 and 5 another, 6 has none, and 7 has the

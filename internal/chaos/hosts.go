@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -144,6 +145,6 @@ func (r *round) recovered(ctx context.Context, hosts ...*host) error {
 		if idle < 0 {
 			return nil
 		}
-		return fmt.Errorf("host %s has not; the last send: %v", hosts[idle].name, r.send(ctx, r.client, 0, copies(10, message{queue: plain}))) //nolint:errorlint // it may be nil
+		return errors.Join(fmt.Errorf("host %s has not", hosts[idle].name), r.send(ctx, r.client, 0, copies(10, message{queue: plain})))
 	})
 }

@@ -30,6 +30,7 @@ func report(out io.Writer, results []result) bool {
 		row(string(kind), func(r *result) int { return len(r.breaches[kind]) })
 	}
 	row("duplicates", func(r *result) int { return r.duplicates })
+	row("  from a further run", func(r *result) int { return r.reruns })
 	row("faults", func(r *result) (n int) {
 		for _, count := range r.faults {
 			n += count
