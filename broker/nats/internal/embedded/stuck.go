@@ -17,11 +17,9 @@ const (
 // a server cannot be stopped, and its other streams go on writing, so nothing short of an exit makes it
 // safe to free the lock. To the store that is a kill, and another process or the next start recovers it.
 func (f *Folder) exitIfStuck(in *instance) {
-	looks := time.NewTicker(lookEvery)
-	defer looks.Stop()
 	// This takes the lock of each stream and of its store.
 	look := func() { _, _ = in.server.Jsz(&server.JSzOptions{Accounts: true, Streams: true}) }
-	if stuck(look, looks.C, in.stopped) {
+	if stuck(look, time.Tick(lookEvery), in.stopped) {
 		f.log.Error("the embedded broker is stuck, and cannot be stopped; exiting. Check its disk, and start again", "folder", f.dir)
 		os.Exit(1)
 	}
