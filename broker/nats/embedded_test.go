@@ -2,9 +2,11 @@ package nats_test
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -217,6 +219,23 @@ func TestOnlyTheFoldersOwnerGetsIn(t *testing.T) {
 			assert.Equal(t, mode, info.Mode().Perm(), file)
 		}
 	}
+}
+
+func TestAReopenedFolderIsWholeAndQuiet(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	b := openEmbedded(t, dir)
+	fill(t, b, 0, 10)
+	sub := subscribe(t, b, shared)
+	sub.Ack(take(t, sub, 10)[9])
+	require.NoError(t, b.Close())
+
+	var log bytes.Buffer
+	b, err := nats.OpenEmbedded(t.Context(), dir, slog.New(slog.NewTextHandler(&log, nil)))
+	require.NoError(t, err)
+	assert.Equal(t, []int{0, 1, 2, 3, 4, 5, 6, 7, 8}, contents(t, b))
+	require.NoError(t, b.Close())
+	assert.Empty(t, log.String())
 }
 
 func TestAFolderThatCannotBeMade(t *testing.T) {

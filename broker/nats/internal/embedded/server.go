@@ -167,6 +167,10 @@ func (l *serverLog) problem(say func(string, ...any), format string, v []any) {
 			return
 		}
 	}
+	// The server also takes a batch for unfinished when its last message has been consumed.
+	if strings.Contains(text, "restoring partial batch") {
+		say = l.log.Debug
+	}
 	say("embedded broker", "says", text)
 }
 
