@@ -26,7 +26,7 @@ func TestTheDemoWorksInAnEmptyFolderAndItsHintsDoToo(t *testing.T) {
 	_, hints, _ := strings.Cut(first.Stdout, "Try next:\n")
 	require.NotEmpty(t, hints)
 	for hint := range strings.Lines(hints) {
-		if !strings.Contains(hint, "amqp://") {
+		if !strings.Contains(hint, " # ") { // those run until they are stopped
 			assert.NotEmpty(t, s.must("", strings.TrimPrefix(strings.TrimSpace(hint), s.Binary)).Stdout)
 		}
 	}

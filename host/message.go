@@ -116,8 +116,8 @@ func (in *instance) write(a []uint64) int32 {
 
 func (in *instance) appendOutput(p []byte) {
 	have := len(in.output)
-	if have+len(p) > maxOutput {
-		in.crash(abi.ReasonOutputLimit, "it wrote more than %s of output", formatBytes(maxOutput))
+	if have+len(p) > in.module.output {
+		in.crash(abi.ReasonOutputLimit, "it wrote more than %s of output", formatBytes(int64(in.module.output)))
 	}
 	if have+len(p) > cap(in.output) {
 		larger := make([]byte, have, min(2*have+len(p), maxOutput))

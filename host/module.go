@@ -19,6 +19,7 @@ type Module struct {
 	code    *code
 	info    Info
 	share   *gate.Share
+	group   *Group // or nil
 	pool    pool
 	close   func() error
 
@@ -27,6 +28,7 @@ type Module struct {
 
 	timeout      time.Duration
 	memory       int64
+	output       int
 	args, env    []string
 	mounts       []*wasi.Mount
 	http         *egress.Client
@@ -95,9 +97,16 @@ func (m *Module) Info() Info {
 	return info
 }
 
+// Digest is that of Info, for a caller that needs only that.
+func (m *Module) Digest() string { return m.info.Digest }
+
 // Handle runs the handler on a message, in an instance that holds nothing of any other. A crash is a
 // result. An error means that there is no verdict: ctx ended, which stops the handler, or the host failed.
 func (m *Module) Handle(ctx context.Context, message *abi.Message) (abi.Result, error) {
+	if err := m.admit(ctx); err != nil {
+		return abi.Result{}, err
+	}
+	defer m.dismiss()
 	in, open := m.pool.take()
 	if !open {
 		return abi.Result{}, ErrClosed

@@ -10,9 +10,8 @@ import (
 )
 
 const (
-	maxPublications   = 1000     // by one message
-	maxPublishedBytes = 16 << 20 // the same, with their fields
-	maxShortString    = 255      // what AMQP allows a name, key or id
+	maxPublications = 1000 // by one message
+	maxShortString  = 255  // what AMQP allows a name, key or id
 )
 
 // Headers that a broker or the worker acts on are not a handler's to set: RabbitMQ routes by CC and BCC,
@@ -39,8 +38,8 @@ func (in *instance) publish(a []uint64) (int32, error) {
 		return 0, refuse(abi.StatusDenied, "publishing to %q is not allowed; add it to allow.publish", target)
 	case len(in.published) == maxPublications:
 		return 0, refuse(abi.StatusTooLarge, "a message may publish %d others", maxPublications)
-	case size > maxPublishedBytes:
-		return 0, refuse(abi.StatusTooLarge, "a message may publish %s", formatBytes(maxPublishedBytes))
+	case size > in.module.output:
+		return 0, refuse(abi.StatusTooLarge, "a message may publish %s", formatBytes(int64(in.module.output)))
 	}
 	p.Body = in.clone(body)
 	in.published, in.publishedBytes = append(in.published, p), size

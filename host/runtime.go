@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/wasmworker/wasmworker/host/internal/budget"
 	"github.com/wasmworker/wasmworker/host/internal/compile"
 	"github.com/wasmworker/wasmworker/host/internal/egress"
 	"github.com/wasmworker/wasmworker/host/internal/gate"
@@ -36,6 +37,9 @@ type Options struct {
 	// Slots is how many handlers run at once; 0 is the number of CPUs that the process may use. Keep
 	// GOMAXPROCS two above it, so that the rest of the program never waits for a handler.
 	Slots int
+	// Memory is the most bytes that the memory limits of running messages add up to; 0 is no bound.
+	// Further messages wait. One that waits for a call counts only what it has.
+	Memory int64
 }
 
 // A Compiler compiles modules outside this process. [ChildCompiler] makes one.
@@ -61,6 +65,9 @@ type Runtime struct {
 	gate   *gate.Gate
 	slots  int
 
+	memory    budget.Budget
+	maxMemory int64
+
 	network  egress.Network
 	portable bool // reset as on systems that have no page table to read
 
@@ -85,7 +92,8 @@ func NewRuntime(options Options) (*Runtime, error) {
 	if r.slots <= 0 {
 		r.slots = min(runtime.GOMAXPROCS(0), runtime.NumCPU())
 	}
-	r.gate = gate.New(r.slots)
+	r.gate, r.maxMemory = gate.New(r.slots), options.Memory
+	r.memory.SetTotal(options.Memory)
 	var child compile.Func
 	if options.Compiler != nil {
 		child = options.Compiler.compiler()

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"net/http"
 	"path"
 	"slices"
 	"strings"
@@ -36,6 +37,8 @@ type Settings struct {
 	Name    string        // the first of the handler's arguments; default "handler"
 	Timeout time.Duration // for one message, without waits for a turn on the CPU
 	Memory  int64         // bytes of linear memory for each instance
+	Output  int64         // bytes that a message may write, and as many that it may publish; at most and by default 16 MiB
+	Group   *Group        // whose limits it shares; nil is none
 
 	Args    []string
 	Env     map[string]string
@@ -47,7 +50,9 @@ type Settings struct {
 	AllowPublish []string       // queues and exchanges
 	KV           KV             // nil denies the key-value calls
 
-	Logger *slog.Logger // for what the handler logs; nil discards it
+	// WrapHTTP, if set, is put around each HTTP request, whose context comes from that of Handle.
+	WrapHTTP func(http.RoundTripper) http.RoundTripper
+	Logger   *slog.Logger // for what the handler logs; nil discards it
 }
 
 // KV is the store behind a module's key-value calls, which sees its keys as the handler gives them.
@@ -68,11 +73,18 @@ func CheckOrigin(origin string) error { return new(egress.Policy).Allow(origin) 
 
 // apply checks settings, and keeps what the module needs of them. It shares no map or slice with them.
 func (m *Module) apply(s Settings) error {
-	if s.Timeout < 0 || s.Memory < 0 {
-		return errors.New("timeout and memory cannot be negative")
+	if s.Timeout < 0 || s.Memory < 0 || s.Output < 0 {
+		return errors.New("timeout, memory and output cannot be negative")
 	}
 	m.timeout = min(cmp.Or(s.Timeout, DefaultTimeout), maxTimeout)
 	m.memory = min(cmp.Or(s.Memory, DefaultMemory), maxMemory)
+	if total := m.runtime.maxMemory; total > 0 && m.memory > total {
+		return fmt.Errorf("memory: %s is more than this host has for all handlers, %dMiB; lower it, or raise max_memory", formatBytes(m.memory), total>>20)
+	}
+	m.output = int(min(cmp.Or(s.Output, maxOutput), maxOutput))
+	if m.group = s.Group; m.group != nil {
+		m.share = m.group.share
+	}
 	m.kv, m.allowPublish = s.KV, slices.Clone(s.AllowPublish)
 	m.secrets = newSecrets(s.Secrets)
 	m.logs = newLogs(s.Logger)
@@ -91,13 +103,13 @@ func (m *Module) apply(s Settings) error {
 		m.env = append(m.env, name+"="+env[name])
 	}
 
-	var policy egress.Policy
-	for _, entry := range s.AllowHTTP {
-		if err := policy.Allow(entry); err != nil {
-			return fmt.Errorf("allow.http: %w", err)
-		}
+	var err error
+	if m.http, err = newEgress(s.AllowHTTP, s.HTTPRoots, m.runtime.network); err != nil {
+		return err
 	}
-	m.http = egress.New(policy, s.HTTPRoots, m.runtime.network)
+	if s.WrapHTTP != nil {
+		m.http.Wrap(s.WrapHTTP)
+	}
 
 	for _, name := range slices.Sorted(maps.Keys(s.Files)) {
 		mount, err := wasi.NewMount(path.Join("/", name), s.Files[name])

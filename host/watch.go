@@ -42,6 +42,7 @@ type watch struct {
 	checked  time.Duration // the last reading of the clock
 	waited   time.Duration // for a slot, and in blocking calls
 	cpu      time.Duration // known at the end
+	charged  time.Duration // to its group's cap
 }
 
 func (in *instance) startWatch(timeout time.Duration) {
@@ -55,6 +56,9 @@ func (in *instance) stopWatch() {
 	t := now()
 	in.turn.Leave(t)
 	in.cpu = t - in.started - in.waited
+	if in.module.group != nil {
+		in.module.group.charge(in.cpu - in.charged)
+	}
 }
 
 func (in *instance) portion() int32 {
@@ -77,11 +81,18 @@ func (in *instance) meter([]uint64) int32 {
 func (in *instance) Check() {
 	in.checked = now()
 	in.checkEnd()
-	if in.checked-in.started-in.waited >= grace && in.turn.Due(in.checked) {
-		wait := in.turn.Take(in.checked, in.done)
-		in.checked, in.waited, in.deadline = in.checked+wait, in.waited+wait, in.deadline+wait
-		in.checkEnd()
+	if in.module.group != nil {
+		in.keepToCap()
 	}
+	if in.checked-in.started-in.waited >= grace && in.turn.Due(in.checked) {
+		in.excuse(in.turn.Take(in.checked, in.done))
+	}
+}
+
+// excuse takes a wait that the host imposed off the run's clock, and ends a run that was cancelled in it.
+func (in *instance) excuse(wait time.Duration) {
+	in.checked, in.waited, in.deadline = in.checked+wait, in.waited+wait, in.deadline+wait
+	in.checkEnd()
 }
 
 func (in *instance) checkEnd() {
@@ -102,8 +113,11 @@ func (in *instance) block(wait func(context.Context)) {
 	in.turn.Leave(from)
 	ctx, cancel := context.WithDeadline(in.ctx, epoch.Add(in.deadline))
 	defer cancel()
+	reclaim := in.lend()
 	wait(ctx)
-	in.waited += now() - from
+	in.checked = now()
+	in.waited += in.checked - from
+	reclaim()
 	in.Check()
 }
 

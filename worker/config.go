@@ -41,7 +41,8 @@ type Config struct {
 	OnCrash       abi.Verdict // Retry, DeadLetter or Drop
 	DLQ           string      // "" drops dead letters, with an error in the log
 	Output        string      // the queue for the handler's output; "" discards it
-	Module        string      // names the handler in a dead letter that it never saw
+	// Module, if set, names the handler in a dead letter that it never saw.
+	Module func() string
 
 	OrderBy  Key
 	SpillDir string // where an ordered worker puts waiting bodies that memory should not hold

@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"cmp"
 	"strconv"
 	"strings"
 	"time"
@@ -38,7 +37,7 @@ func (s *session) sendDeadLetter(j *job, d decision, result *abi.Result) error {
 		letter.Headers[HeaderDescription] = clip(d.description, room)
 		letter.Headers[HeaderQueue] = s.config.Queue
 		letter.Headers[HeaderAttempts] = strconv.Itoa(j.message.Attempt)
-		letter.Headers[HeaderModule] = cmp.Or(result.Module, s.config.Module)
+		letter.Headers[HeaderModule] = s.module(j)
 		letter.Headers[HeaderFailedAt] = time.Now().UTC().Format("2006-01-02T15:04:05.000000Z")
 		if delete(letter.Headers, HeaderStack); result.Stack != "" {
 			letter.Headers[HeaderStack] = clip(result.Stack, room)
@@ -58,6 +57,14 @@ func (s *session) sendDeadLetter(j *job, d decision, result *abi.Result) error {
 	return s.sender.trouble.persist(s.settling, func() error { return s.sender.send(s.settling, letter) }, func(err error) {
 		s.log.Error("the broker refuses this dead letter; holding the message", "message_id", j.message.ID, "error", err)
 	})
+}
+
+// module returns the digest of the module that ran a job, or else of the one that would have.
+func (s *session) module(j *job) string {
+	if j.module == "" && s.config.Module != nil {
+		return s.config.Module()
+	}
+	return j.module
 }
 
 // clip returns valid UTF-8 of about limit bytes at most. It keeps both ends: a panic's message comes

@@ -33,6 +33,7 @@ type job struct {
 
 	place  *place          // in an ordered worker
 	runner *runner         // nil once it has stepped aside
+	module string          // the digest of the module that ran it
 	hash   string          // see fingerprint
 	notes  []note          // to erase when it is acknowledged
 	probe  bool            // it runs to test an open breaker

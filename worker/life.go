@@ -107,6 +107,7 @@ func (s *session) runHandler(j *job) (abi.Result, error) {
 		result = abi.Result{Verdict: abi.Retry, Description: err.Error()}
 	}
 	s.observe(&result, took)
+	j.module = result.Module
 	j.spared = s.breaker != nil && s.breaker.observe(j, result.Verdict, began.Add(took))
 	s.prefetch.observe(began, took, len(j.delivery.Body)+len(result.Output))
 	return result, nil
@@ -162,7 +163,7 @@ func (s *session) record(j *job, d decision) {
 	attrs := []slog.Attr{slog.String("message_id", j.message.ID), slog.Int("attempt", j.message.Attempt)}
 	for _, text := range [][2]string{
 		{"correlation_id", j.message.CorrelationID}, {"trace_id", j.message.TraceID},
-		{"reason", d.reason}, {"description", clip(d.description, maxText)},
+		{"module", j.module}, {"reason", d.reason}, {"description", clip(d.description, maxText)},
 	} {
 		if text[1] != "" {
 			attrs = append(attrs, slog.String(text[0], text[1]))

@@ -36,9 +36,9 @@ func (s *session) sendResults(j *job, result abi.Result) (abi.Result, error) {
 	case err == nil || s.settling.Err() != nil:
 		return result, err
 	case errors.Is(err, broker.ErrTooLarge):
-		return abi.Result{Verdict: abi.Crash, Reason: abi.ReasonOutputLimit, Description: err.Error(), Module: result.Module}, nil
+		return abi.Result{Verdict: abi.Crash, Reason: abi.ReasonOutputLimit, Description: err.Error()}, nil
 	default:
-		return abi.Result{Verdict: abi.Retry, Reason: ReasonPublishFailed, Description: err.Error(), Module: result.Module}, nil
+		return abi.Result{Verdict: abi.Retry, Reason: ReasonPublishFailed, Description: err.Error()}, nil
 	}
 }
 

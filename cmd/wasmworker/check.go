@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -29,7 +30,7 @@ func checkCommand(c *cli) *cobra.Command {
 			if len(conf.Workers) == 0 {
 				return badInput("%w, or check one module: wasmworker check MODULE", noWorkers(conf))
 			}
-			for setting, tls := range map[string]config.TLS{"broker": conf.Broker.TLS, "state": conf.State.TLS} {
+			for setting, tls := range map[string]config.TLS{"broker": conf.Broker.TLS, "state": conf.State.TLS, "http": conf.HTTP.TLS} {
 				if _, err := tls.Load(); err != nil {
 					return badInput("%s.tls.%w", setting, err)
 				}
@@ -41,7 +42,11 @@ func checkCommand(c *cli) *cobra.Command {
 			defer closeRuntime()
 			for _, name := range conf.WorkerNames() {
 				w := conf.Workers[name]
-				module, err := service.LoadModule(cmd.Context(), runtime, name, &w, nil, c.log)
+				module, err := service.LoadModule(cmd.Context(), runtime, conf, name, nil, c.log)
+				if errors.Is(err, service.ErrNotDeployed) {
+					c.out.done(map[string]string{"worker": name, "module": string(w.Module)}, "%s: %s", name, err)
+					continue
+				}
 				if chosen.module != "" {
 					name = ""
 				} else if err != nil {

@@ -2,12 +2,10 @@ package main
 
 import (
 	"context"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/wasmworker/wasmworker/broker"
-	"github.com/wasmworker/wasmworker/internal/config"
+	"github.com/wasmworker/wasmworker/internal/admin"
 )
 
 func connectionsCommand(c *cli) *cobra.Command {
@@ -16,24 +14,10 @@ func connectionsCommand(c *cli) *cobra.Command {
 		Short: "List the broker's clients",
 		Long:  "List the broker's clients. On RabbitMQ, those of other programs need broker.management_url.",
 		Args:  takes(0, 0),
-		RunE: c.onBroker(func(ctx context.Context, _ *config.Config, b broker.Broker, _ []string) error {
-			connections, err := b.Connections(ctx)
-			if err != nil {
-				return err
-			}
-			c.out.row("NAME", "USER", "ADDRESS", "STATE", "SINCE")
-			for _, one := range connections {
-				c.out.result(struct {
-					Name    string    `json:"name"`
-					User    string    `json:"user"`
-					Address string    `json:"address"`
-					State   string    `json:"state"`
-					Since   time.Time `json:"since,omitzero"`
-				}(one), func() {
-					c.out.row(one.Name, one.User, one.Address, one.State, one.Since.Local().Format(time.DateTime))
-				})
-			}
-			return nil
+		RunE: c.onBroker(func(ctx context.Context, api *admin.Client, _ []string) error {
+			return table(ctx, c, api, admin.ListConnections, admin.None{}, "NAME USER ADDRESS STATE SINCE", func(one admin.Connection) []any {
+				return []any{one.Name, one.User, one.Address, one.State, when(one.Since)}
+			})
 		}),
 	}
 }

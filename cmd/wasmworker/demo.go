@@ -4,21 +4,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"maps"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/wasmworker/wasmworker/broker"
 	"github.com/wasmworker/wasmworker/guests"
+	"github.com/wasmworker/wasmworker/internal/admin"
 	"github.com/wasmworker/wasmworker/internal/config"
 	"github.com/wasmworker/wasmworker/internal/service"
 	"github.com/wasmworker/wasmworker/worker"
@@ -32,11 +33,13 @@ workers:
   invoices:
     module: invoice.wasm
     output: documents
+    owner: billing
     retry: {delay: 500ms}
 `
 
 func demoCommand(c *cli) *cobra.Command {
-	return &cobra.Command{
+	var stay bool
+	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Run the invoice example on the embedded broker",
 		Long: "Queue 2,000 invoices on the embedded broker and render them with a sandboxed handler.\n" +
@@ -59,9 +62,12 @@ func demoCommand(c *cli) *cobra.Command {
 				return errors.Join(err, fmt.Errorf("another demo is running in %s; wait for it, or choose another --data-dir", folder))
 			}
 			defer lock.Close()
-			return c.demo(cmd.Context(), folder)
+			return c.demo(cmd, folder, stay)
 		},
 	}
+	cmd.Flags().BoolVar(&stay, "stay", false, "stay up afterwards, and print a link that logs in to the console")
+	cmd.Flags().String("listen", "127.0.0.1:0", "with --stay, the `ADDRESS` of the console")
+	return cmd
 }
 
 // A demoSummary is read from the broker, but for the requeues.
@@ -75,42 +81,43 @@ type demoSummary struct {
 	Config      string           `json:"config"`
 }
 
-func (c *cli) demo(ctx context.Context, folder string) error {
-	summary := demoSummary{Config: filepath.Join(folder, config.DefaultFile), Reasons: map[string]int64{}}
+func (c *cli) demo(cmd *cobra.Command, folder string, stay bool) error {
+	ctx := cmd.Context()
+	summary := demoSummary{Sent: demoMessages, Config: filepath.Join(folder, config.DefaultFile), Reasons: map[string]int64{}}
 	module := filepath.Join(folder, "invoice.wasm")
 	if err := errors.Join(os.WriteFile(module, guests.Invoice(), 0o600), os.WriteFile(summary.Config, []byte(demoConfig), 0o600)); err != nil {
 		return err
 	}
-	conf, err := config.Load(config.Sources{File: summary.Config})
+	conf, err := config.Load(config.Sources{File: summary.Config, Flags: []config.Flag{{Name: "--listen", Path: []string{"http", "listen"}, Value: cmd.Flag("listen").Value.String()}}})
 	if err != nil {
-		return err
+		return service.InputError{Err: err}
 	}
-	c.setLog(slog.LevelError) // the summary tells of retries and dead letters
+	c.level.Set(slog.LevelError) // the summary tells of retries and dead letters
 	notice("Loading the invoice handler into the sandbox…")
 	s, err := c.openService(ctx, conf)
 	if err != nil {
 		return err
 	}
 	defer s.Close()
-	if err := emptyQueues(ctx, conf, s.Broker); err != nil {
+	if err := errors.Join(emptyQueues(ctx, conf, s.Broker), s.Unit("invoices").SetPaused(ctx, false)); err != nil {
 		return err
 	}
 
 	notice("Queueing %d invoices: some meet a busy ledger, some are unknown, and one is not JSON…", demoMessages)
 	began := time.Now()
-	if summary.Sent, err = sendLines(ctx, s.Broker, broker.Publication{To: broker.Address{Queue: "invoices"}}, demoInvoices()); err != nil {
+	if err := sendInvoices(ctx, s, demoInvoices()); err != nil {
 		return err
 	}
-	stopProgress := showProgress(s.Workers[0].Counts)
+	stopProgress := showProgress(s.Unit("invoices").Counts)
 	if err = s.Start(ctx); err == nil {
-		err = s.RunUntilEmpty(ctx, c.force)
+		err = s.RunUntilEmpty(ctx)
 	}
-	s.Drain(c.force)
+	s.Drain()
 	stopProgress()
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		return err
 	}
-	summary.Seconds, summary.Requeues = time.Since(began).Seconds(), s.Workers[0].Counts().Requeued
+	summary.Seconds, summary.Requeues = time.Since(began).Seconds(), s.Unit("invoices").Counts().Requeued
 	if err := summary.read(ctx, s.Broker); err != nil {
 		return err
 	}
@@ -118,7 +125,15 @@ func (c *cli) demo(ctx context.Context, folder string) error {
 	if summary.Rendered+summary.DeadLetters != summary.Sent {
 		return errors.New("the counts do not add up; is another program using the demo's queues?")
 	}
-	return nil
+	if !stay {
+		return nil
+	}
+	server, err := admin.Listen(ctx, s)
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	return c.stay(ctx, s, server)
 }
 
 func emptyQueues(ctx context.Context, conf *config.Config, b broker.Topology) error {
@@ -133,7 +148,7 @@ func emptyQueues(ctx context.Context, conf *config.Config, b broker.Topology) er
 	return nil
 }
 
-func demoInvoices() io.Reader {
+func demoInvoices() string {
 	var lines strings.Builder
 	for id := 1; id <= demoMessages; id++ {
 		if id == 13 {
@@ -142,44 +157,63 @@ func demoInvoices() io.Reader {
 			fmt.Fprintf(&lines, "{\"InvoiceId\":%d}\n", id)
 		}
 	}
-	return strings.NewReader(lines.String())
+	return lines.String()
 }
 
-// showProgress draws a bar on a terminal, and elsewhere prints a line now and then.
 func showProgress(counts func() worker.Counts) (stop func()) {
-	every, start, end := 500*time.Millisecond, "", "\n"
-	if term.IsTerminal(int(os.Stderr.Fd())) {
-		every, start, end = 50*time.Millisecond, "\r", ""
-	}
-	var shown string
+	bar := newProgress()
 	show := func() {
-		const width = 30
 		n := counts()
-		done := min(n.Acknowledged+n.DeadLettered, demoMessages)
-		bar := strings.Repeat("#", int(done*width/demoMessages))
-		if line := fmt.Sprintf("[%-*s] %4d/%d done, %d retries, %d dead letters", width, bar, done, demoMessages, n.Requeued, n.DeadLettered); line != shown {
-			fmt.Fprint(os.Stderr, start, line, end)
-			shown = line
-		}
+		bar.show(n.Acknowledged+n.DeadLettered, demoMessages, fmt.Sprintf("done, %d retries, %d dead letters", n.Requeued, n.DeadLettered))
 	}
-	stopping, stopped := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(stopped)
-		for ticks := time.Tick(every); ; show() {
+	stopping := make(chan struct{})
+	var showing sync.WaitGroup
+	showing.Go(func() {
+		for ticks := time.Tick(50 * time.Millisecond); ; show() {
 			select {
 			case <-ticks:
 			case <-stopping:
 				return
 			}
 		}
-	}()
+	})
 	return func() {
 		close(stopping)
-		<-stopped
-		if show(); end == "" {
-			fmt.Fprintln(os.Stderr)
-		}
+		showing.Wait()
+		show()
+		bar.end()
 	}
+}
+
+// stay keeps the demo's host up, with a few invoices a second so that its charts move.
+func (c *cli) stay(ctx context.Context, s *service.Service, server *admin.Server) error {
+	defer s.Drain()
+	err := s.Start(ctx)
+	if err != nil {
+		return err
+	}
+	link := server.URL + "/#token=" + server.Token
+	c.out.result(map[string]string{"console": link}, func() {
+		c.out.line("")
+		c.out.line("The console is at %s", link)
+		c.out.line("Ctrl-C stops the demo.")
+	})
+	for ticks := time.Tick(250 * time.Millisecond); ctx.Err() == nil && err == nil; <-ticks {
+		var lines strings.Builder
+		for range rand.N(6) {
+			fmt.Fprintf(&lines, "{\"InvoiceId\":%d}\n", 1+rand.N(demoMessages))
+		}
+		err = errors.Join(c.out.flush(), sendInvoices(ctx, s, lines.String()))
+	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+func sendInvoices(ctx context.Context, s *service.Service, lines string) error {
+	_, err := admin.Send.Call(ctx, admin.Local(s), admin.Sending{QueueRef: admin.QueueRef{Queue: "invoices"}, Upload: admin.Upload{Content: strings.NewReader(lines)}, Lines: true})
+	return err
 }
 
 func (d *demoSummary) read(ctx context.Context, b broker.Inspector) error {
@@ -211,8 +245,9 @@ func (d *demoSummary) print(out *printer, module string) {
 	if strings.Contains(self, "go-build") { // a file that `go run` may remove
 		self = "go run ./cmd/wasmworker"
 	}
-	out.line("  %s dlq list invoices --limit 3 -c %s", self, shellWord(d.Config))
+	out.line("  %s dlq summary invoices -c %s", self, shellWord(d.Config))
 	out.line("  %s queue peek documents --limit 1 -c %s", self, shellWord(d.Config))
+	out.line("  %s demo --stay   # again, with the console", self)
 	out.line("  %s run %s --queue invoices --broker amqp://localhost   # the same handler on RabbitMQ", self, shellWord(module))
 }
 

@@ -11,11 +11,9 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/wasmworker/wasmworker/internal/admin"
 	"github.com/wasmworker/wasmworker/internal/config"
 )
-
-// maxBody is above the limit of any broker as it is installed.
-const maxBody = 128 << 20
 
 // openInput opens the FILE of a command line, or stdin if there is none or it is "-".
 func openInput(ctx context.Context, args []string) (io.ReadCloser, error) {
@@ -30,6 +28,8 @@ func openInput(ctx context.Context, args []string) (io.ReadCloser, error) {
 	}
 	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
 		return file, nil
+	} else if err == nil && info.IsDir() {
+		return nil, badInput("%s is a folder", file.Name())
 	}
 	return interruptible(ctx, file), nil
 }
@@ -52,27 +52,14 @@ func readBody(ctx context.Context, args []string) ([]byte, error) {
 		return nil, err
 	}
 	defer input.Close()
-	body, err := io.ReadAll(io.LimitReader(input, maxBody+1))
+	body, err := io.ReadAll(io.LimitReader(input, admin.MaxBody+1))
 	switch {
 	case err != nil && ctx.Err() == nil:
 		return nil, badInput("%w", err)
-	case len(body) > maxBody:
-		return nil, badInput("the message is larger than %s", config.Size(maxBody))
+	case len(body) > admin.MaxBody:
+		return nil, badInput("the message is larger than %s", config.Size(admin.MaxBody))
 	}
 	return body, err
-}
-
-// parseHeaders reads the values of --header.
-func parseHeaders(pairs []string) (map[string]any, error) {
-	headers := map[string]any{}
-	for _, pair := range pairs {
-		name, value, found := strings.Cut(pair, "=")
-		if !found || name == "" {
-			return nil, badInput("--header: %q is not NAME=VALUE", pair)
-		}
-		headers[name] = value
-	}
-	return headers, nil
 }
 
 func atTerminal() bool { return term.IsTerminal(int(os.Stdin.Fd())) }
@@ -81,8 +68,11 @@ func atTerminal() bool { return term.IsTerminal(int(os.Stdin.Fd())) }
 func ask(ctx context.Context, warning string) error {
 	fmt.Fprint(os.Stderr, oneLine(warning), " Go on? [y/N] ")
 	answer, _ := bufio.NewReader(interruptible(ctx, os.Stdin)).ReadString('\n')
+	if !atTerminal() {
+		fmt.Fprintln(os.Stderr)
+	}
 	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
-		return errors.New("nothing was changed")
+		return errors.New("nothing was changed; --yes goes on without asking")
 	}
 	return nil
 }

@@ -13,25 +13,20 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wasmworker/wasmworker/broker"
+	"github.com/wasmworker/wasmworker/internal/admin"
 	"github.com/wasmworker/wasmworker/internal/config"
 	"github.com/wasmworker/wasmworker/internal/service"
 )
 
-// commands lists the commands in the order of the help page.
-var commands = []func(*cli) *cobra.Command{
-	demoCommand,
-	newCommand,
-	runCommand,
-	invokeCommand,
-	checkCommand,
-	sendCommand,
-	queueCommand,
-	exchangeCommand,
-	connectionsCommand,
-	topologyCommand,
-	dlqCommand,
-	compileCommand,
+// sections are the commands, as the help page shows them.
+var sections = []struct {
+	title    string
+	commands []func(*cli) *cobra.Command
+}{
+	{"Write and run handlers:", []func(*cli) *cobra.Command{demoCommand, newCommand, checkCommand, invokeCommand, runCommand}},
+	{"Messages and queues:", []func(*cli) *cobra.Command{sendCommand, dlqCommand, queueCommand, exchangeCommand, connectionsCommand, topologyCommand}},
+	{"A running host:", []func(*cli) *cobra.Command{statusCommand, logsCommand, pauseCommand, resumeCommand, deployCommand, rollbackCommand, historyCommand}},
+	{"Tenants:", []func(*cli) *cobra.Command{tenantCommand, workerCommand, secretCommand, usageCommand}},
 }
 
 // The exit statuses.
@@ -45,10 +40,11 @@ var errReported = errors.New("reported")
 
 // cli is what all commands share.
 type cli struct {
-	file string
-	json bool
-	out  *printer
-	log  *slog.Logger
+	file, host, token string
+	json              bool
+	out               *printer
+	log               *slog.Logger
+	level             slog.LevelVar
 	// force ends at the second SIGINT or SIGTERM. The first ends a command's context.
 	force context.Context
 }
@@ -59,13 +55,14 @@ func main() {
 
 func execute() int {
 	first, second := onSignals()
-	c := &cli{force: second, log: slog.Default()}
+	c := &cli{force: second}
 	c.out = newPrinter(os.Stdout, &c.json)
 	root := rootCommand(c)
 	began := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
 		began = err == nil
+		c.startLog()
 		return err
 	}
 	cmd, err := root.ExecuteContextC(first)
@@ -81,7 +78,7 @@ func execute() int {
 	if !errors.Is(err, errReported) {
 		fmt.Fprintln(os.Stderr, "wasmworker:", oneLine(err.Error()))
 	}
-	if _, bad := errors.AsType[service.InputError](err); bad || errors.Is(err, broker.ErrInvalid) {
+	if admin.AsError(err).Input {
 		return exitBadInput
 	}
 	return exitFailed
@@ -93,6 +90,7 @@ func rootCommand(c *cli) *cobra.Command {
 		Use:           "wasmworker",
 		Short:         "Run a sandboxed WebAssembly handler for each message of a queue",
 		Example:       "  wasmworker demo\n  wasmworker run handler.wasm --queue invoices --broker amqp://localhost",
+		Version:       service.Version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -102,9 +100,17 @@ func rootCommand(c *cli) *cobra.Command {
 	setting(flags, "broker", "broker.url", "the broker's `URL`: embedded, amqp://, amqps://, nats:// or tls://")
 	setting(flags, "data-dir", "data_dir", "the `DIR` of the embedded broker and of compiled code")
 	setting(flags, "log-level", "log_level", "log from this `LEVEL` up: debug, info, warn or error")
-	for _, command := range commands {
-		root.AddCommand(command(c))
+	flags.StringVar(&c.host, "host", "", "the `URL` of a host elsewhere (or WASMWORKER_HOST)")
+	flags.StringVar(&c.token, "token", "", "the operator's or a tenant's `TOKEN` (or WASMWORKER_TOKEN)")
+	for _, section := range sections {
+		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
+		for _, command := range section.commands {
+			cmd := command(c)
+			cmd.GroupID = section.title
+			root.AddCommand(cmd)
+		}
 	}
+	root.AddCommand(versionCommand(c), compileCommand(c))
 	return root
 }
 
@@ -135,9 +141,7 @@ func takes(least, most int) cobra.PositionalArgs {
 }
 
 // badInput returns an error that ends the program with exitBadInput.
-func badInput(format string, args ...any) error {
-	return service.InputError{Err: fmt.Errorf(format, args...)}
-}
+var badInput = service.BadInput
 
 // onSignals returns contexts that end at the first and at the second signal. A third ends the process.
 func onSignals() (first, second context.Context) {

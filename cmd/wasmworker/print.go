@@ -2,7 +2,7 @@ package main
 
 import (
 	"bufio"
-	"encoding/base64"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
+	"time"
 	"unicode"
-	"unicode/utf8"
 )
 
 // A printer writes results, for people or as JSON. Its first write error is returned by flush.
@@ -51,11 +51,11 @@ func (p *printer) line(format string, args ...any) {
 	fmt.Fprintln(p.w, oneLine(fmt.Sprintf(format, args...)))
 }
 
-// row adds a row to a table for people.
+// header starts a table, with one word a column.
+func (p *printer) header(words string) { fmt.Fprintln(p.columns, strings.ReplaceAll(words, " ", "\t")) }
+
+// row adds a row to a table.
 func (p *printer) row(cells ...any) {
-	if *p.json {
-		return
-	}
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
 		texts[i] = oneLine(fmt.Sprint(cell))
@@ -97,12 +97,28 @@ func oneLine(s string) string {
 	return b.String()
 }
 
-// encodeBytes returns bytes as a JSON string can hold them, with the name of the encoding.
-func encodeBytes(b []byte) (text, encoding string) {
-	if utf8.Valid(b) {
-		return string(b), "string"
+// when writes a time in UTC, as --since takes it.
+func when(t time.Time) string {
+	if t.IsZero() {
+		return "-"
 	}
-	return base64.StdEncoding.EncodeToString(b), "base64"
+	return t.UTC().Format(time.RFC3339)
+}
+
+// shortDigest is enough of a digest to give to --to or --module.
+func shortDigest(digest string) string {
+	return cmp.Or(fmt.Sprintf("%.12s", strings.TrimPrefix(digest, "sha256:")), "-")
+}
+
+func seconds(s float64) string { return brief(time.Duration(s * float64(time.Second))) }
+
+// brief writes a duration with three significant digits.
+func brief(d time.Duration) string {
+	unit := time.Duration(1)
+	for d/unit >= 1000 {
+		unit *= 10
+	}
+	return d.Round(unit).String()
 }
 
 func plural(n int64, noun string) string {

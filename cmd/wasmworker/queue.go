@@ -3,16 +3,14 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/wasmworker/wasmworker/broker"
-	"github.com/wasmworker/wasmworker/internal/config"
+	"github.com/wasmworker/wasmworker/internal/admin"
+	"github.com/wasmworker/wasmworker/internal/deadletter"
 )
 
 func queueCommand(c *cli) *cobra.Command {
@@ -27,107 +25,57 @@ func queueList(c *cli) *cobra.Command {
 		Long: "List queues with their counts. AMQP cannot list queues, so on RabbitMQ without broker.management_url\n" +
 			"it shows those of the config, or those that you name.",
 		Args: takes(0, math.MaxInt),
-		RunE: c.onBroker(func(ctx context.Context, conf *config.Config, b broker.Broker, names []string) error {
-			queues, err := listQueues(ctx, conf, b, names)
-			if err != nil {
-				return err
-			}
-			c.out.row("NAME", "TYPE", "STATE", "MESSAGES", "READY", "UNACKNOWLEDGED", "CONSUMERS")
-			for _, q := range queues {
-				var unacknowledged any // null, where the broker does not say
-				if q.Unacknowledged != broker.Unknown {
-					unacknowledged = q.Unacknowledged
+		RunE: c.onBroker(func(ctx context.Context, api *admin.Client, names []string) error {
+			return table(ctx, c, api, admin.ListQueues, admin.QueueNames{Names: names}, "NAME TYPE STATE MESSAGES READY UNACKNOWLEDGED CONSUMERS", func(q admin.Queue) []any {
+				var unacknowledged any = "?"
+				if q.Unacknowledged != nil {
+					unacknowledged = *q.Unacknowledged
 				}
-				messages := q.Ready + max(q.Unacknowledged, 0)
-				c.out.result(struct {
-					Name           string `json:"name"`
-					Type           string `json:"type"`
-					State          string `json:"state"`
-					Messages       int    `json:"messages"`
-					Ready          int    `json:"ready"`
-					Unacknowledged any    `json:"unacknowledged"`
-					Consumers      int    `json:"consumers"`
-				}{q.Name, q.Type, q.State, messages, q.Ready, unacknowledged, q.Consumers}, func() {
-					c.out.row(q.Name, cmp.Or(q.Type, "?"), q.State, messages, q.Ready, cmp.Or(unacknowledged, any("?")), q.Consumers)
-				})
-			}
-			return nil
+				return []any{q.Name, cmp.Or(q.Type, "?"), q.State, q.Messages, q.Ready, unacknowledged, q.Consumers}
+			})
 		}),
 	}
 }
 
-func listQueues(ctx context.Context, conf *config.Config, b broker.Inspector, names []string) (queues []broker.QueueInfo, err error) {
-	named := len(names) > 0
-	if !named {
-		if queues, err = b.Queues(ctx); !errors.Is(err, broker.ErrUnsupported) {
-			return queues, err
-		}
-		for _, q := range conf.Queues() {
-			if !strings.HasPrefix(q.Name, broker.InternalPrefix) {
-				names = append(names, q.Name)
-			}
-		}
-		if slices.Sort(names); len(names) == 0 {
-			return nil, badInput("AMQP cannot list queues; name them, as in `queue list invoices`, or set broker.management_url")
-		}
-	}
-	for _, name := range names {
-		q, err := b.Queue(ctx, name)
-		if errors.Is(err, broker.ErrNotFound) && !named {
-			q, err = broker.QueueInfo{Name: name, State: "missing"}, nil
-		}
-		if err != nil {
-			return nil, err
-		}
-		queues = append(queues, q)
-	}
-	return queues, nil
-}
-
 func queuePeek(c *cli) *cobra.Command {
-	var limit uint
+	var in admin.Look
 	cmd := &cobra.Command{
 		Use:   "peek QUEUE",
 		Short: "Show the first messages of a queue, and leave them in it",
 		Args:  takes(1, 1),
-		RunE: c.onBroker(func(ctx context.Context, conf *config.Config, b broker.Broker, args []string) error {
-			if limit == 0 {
+		RunE: c.onBroker(func(ctx context.Context, api *admin.Client, args []string) error {
+			if in.Queue = args[0]; in.Limit == 0 {
 				return badInput("--limit counts from 1")
 			}
-			if name, w, ok := conf.Serving(args[0]); ok && w.OrderBy != "" && conf.Broker.Kind() == config.RabbitMQ {
-				return fmt.Errorf("%s: %w (workers.%s.order_by): RabbitMQ can only show a message by delivering it", args[0], broker.ErrOrdered, name)
-			}
-			options := broker.BrowseOptions{Limit: int(limit), Owned: conf.HoldsDeadLetters(args[0])}
-			return c.printMessages(ctx, b, args[0], options, func(d *broker.Delivery) (shownMessage, bool) { return showMessage(d), true })
+			cards := cards{out: c.out}
+			return cards.end(admin.Peek.Each(ctx, api, in, func(m deadletter.Message) error {
+				c.out.result(m, func() { cards.print(&deadletter.Letter{Message: m}) })
+				return nil
+			}))
 		}),
 	}
-	cmd.Flags().UintVar(&limit, "limit", 10, "show at most `N` messages")
+	cmd.Flags().Uint32Var(&in.Limit, "limit", 10, "show at most `N` messages")
 	return cmd
 }
 
 func queueCreate(c *cli) *cobra.Command {
-	var wanted broker.Queue
+	var in admin.NewQueue
 	cmd := &cobra.Command{
 		Use:   "create QUEUE",
 		Short: "Make a durable queue, unless it exists",
 		Args:  takes(1, 1),
-		RunE: c.onBroker(func(ctx context.Context, conf *config.Config, b broker.Broker, args []string) error {
-			q := conf.Queue(args[0])
-			q.Type, q.MaxPriority = strings.ToLower(wanted.Type), wanted.MaxPriority
-			_, missing := b.Queue(ctx, q.Name)
-			if err := b.CreateQueue(ctx, q); err != nil {
-				return err
-			}
-			if missing == nil {
-				c.out.done(map[string]any{"queue": q.Name, "created": false}, "the queue %s exists, and is left as it is", q.Name)
-			} else {
-				c.out.done(map[string]any{"queue": q.Name, "created": true}, "made the queue %s", q.Name)
-			}
-			return nil
+		RunE: c.onBroker(func(ctx context.Context, api *admin.Client, args []string) error {
+			in.Queue = args[0]
+			return tell(ctx, c, api, admin.CreateQueue, in, func(result admin.Created) string {
+				if result.Created {
+					return "made the queue " + in.Queue
+				}
+				return "the queue " + in.Queue + " exists, and is left as it is"
+			})
 		}),
 	}
-	cmd.Flags().StringVar(&wanted.Type, "type", "", "on RabbitMQ, the `TYPE`: quorum (default) or classic")
-	cmd.Flags().Uint8Var(&wanted.MaxPriority, "max-priority", 0, "for a classic queue, the highest priority, `N`")
+	cmd.Flags().StringVar(&in.Type, "type", "", "on RabbitMQ, the `TYPE`: quorum (default) or classic")
+	cmd.Flags().Uint8Var(&in.MaxPriority, "max-priority", 0, "for a classic queue, the highest priority, `N`")
 	return cmd
 }
 
@@ -137,64 +85,41 @@ func queueBind(c *cli) *cobra.Command {
 		Short:   "Route to a queue what an exchange gets under a key",
 		Example: "  wasmworker queue bind invoices billing 'invoice.*'",
 		Args:    takes(2, 3),
-		RunE: c.onBroker(func(ctx context.Context, _ *config.Config, b broker.Broker, args []string) error {
-			queue, exchange, key := args[0], args[1], strings.Join(args[2:], "")
-			if err := b.Bind(ctx, queue, exchange, key); err != nil {
-				return err
-			}
-			c.out.done(map[string]any{"queue": queue, "exchange": exchange, "key": key}, "bound %s to %s under %q", queue, exchange, key)
-			return nil
+		RunE: c.onBroker(func(ctx context.Context, api *admin.Client, args []string) error {
+			in := admin.Binding{QueueRef: admin.QueueRef{Queue: args[0]}, Exchange: args[1], Key: strings.Join(args[2:], "")}
+			return tell(ctx, c, api, admin.Bind, in, says[admin.Binding](fmt.Sprintf("bound %s to %s under %q", in.Queue, in.Exchange, in.Key)))
 		}),
 	}
 }
 
 func queuePurge(c *cli) *cobra.Command {
-	var yes bool
-	cmd := &cobra.Command{
-		Use:   "purge QUEUE",
-		Short: "Remove the ready messages of a queue",
-		Args:  takes(1, 1),
-		RunE: c.onBroker(func(ctx context.Context, _ *config.Config, b broker.Broker, args []string) error {
-			if err := confirmLoss(ctx, b, args[0], yes); err != nil {
-				return err
-			}
-			n, err := b.Purge(ctx, args[0])
-			if err == nil {
-				c.out.done(map[string]any{"queue": args[0], "purged": n}, "removed %s from %s", plural(int64(n), "message"), args[0])
-			}
-			return err
-		}),
-	}
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
-	return cmd
+	return losing(c, "purge QUEUE", "Remove the ready messages of a queue", func(ctx context.Context, api *admin.Client, q admin.QueueRef) error {
+		return tell(ctx, c, api, admin.Purge, q, func(result admin.Purged) string {
+			return "removed " + plural(int64(result.Purged), "message") + " from " + q.Queue
+		})
+	})
 }
 
 func queueDelete(c *cli) *cobra.Command {
-	var yes bool
-	cmd := &cobra.Command{
-		Use:   "delete QUEUE",
-		Short: "Remove a queue with its messages",
-		Args:  takes(1, 1),
-		RunE: c.onBroker(func(ctx context.Context, _ *config.Config, b broker.Broker, args []string) error {
-			err := confirmLoss(ctx, b, args[0], yes)
-			if err == nil {
-				err = b.DeleteQueue(ctx, args[0])
-			}
-			if err == nil {
-				c.out.done(map[string]any{"queue": args[0], "deleted": true}, "deleted the queue %s", args[0])
-			}
-			return err
-		}),
-	}
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
-	return cmd
+	return losing(c, "delete QUEUE", "Remove a queue with its messages", func(ctx context.Context, api *admin.Client, q admin.QueueRef) error {
+		return tell(ctx, c, api, admin.DeleteQueue, q, says[admin.Done]("deleted the queue "+q.Queue))
+	})
 }
 
-// confirmLoss asks a person at a terminal before a queue's messages go. A script has said what it means.
-func confirmLoss(ctx context.Context, b broker.Inspector, queue string, yes bool) error {
-	q, err := b.Queue(ctx, queue)
-	if err != nil || yes || q.Ready == 0 || !atTerminal() {
-		return err
-	}
-	return ask(ctx, fmt.Sprintf("%s holds %s, which will be lost.", queue, plural(int64(q.Ready), "message")))
+// losing returns a command that asks a person at a terminal before a queue's messages go. A script
+// has said what it means.
+func losing(c *cli, use, short string, do func(context.Context, *admin.Client, admin.QueueRef) error) *cobra.Command {
+	var yes bool
+	cmd := &cobra.Command{Use: use, Short: short, Args: takes(1, 1), RunE: c.onBroker(func(ctx context.Context, api *admin.Client, args []string) error {
+		q, err := admin.ListQueues.Call(ctx, api, admin.QueueNames{Names: args})
+		if err == nil && !yes && q.Messages > 0 && atTerminal() {
+			err = ask(ctx, fmt.Sprintf("%s holds %s, which will be lost.", q.Name, plural(int64(q.Messages), "message")))
+		}
+		if err != nil {
+			return err
+		}
+		return do(ctx, api, admin.QueueRef{Queue: args[0]})
+	})}
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
+	return cmd
 }

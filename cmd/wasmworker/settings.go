@@ -1,7 +1,7 @@
 package main
 
 import (
-	"context"
+	"cmp"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/wasmworker/wasmworker/broker"
 	"github.com/wasmworker/wasmworker/internal/config"
 	"github.com/wasmworker/wasmworker/internal/service"
 )
@@ -35,18 +34,23 @@ func handlerFlags(flags *pflag.FlagSet) {
 type choice struct {
 	name   string
 	module string
+	queue  string
 }
 
 func moduleChoice(module string) choice {
-	return choice{name: strings.TrimSuffix(filepath.Base(module), ".wasm"), module: module}
+	return choice{name: cmp.Or(strings.Trim(strings.TrimSuffix(filepath.Base(module), ".wasm"), "/"), "handler"), module: module}
 }
 
-// load reads the config with the command's flags over it, and sets up the log.
+// load reads the config with the command's flags over it.
 func (c *cli) load(cmd *cobra.Command, chosen choice) (*config.Config, error) {
-	from := config.Sources{File: c.file, Environ: os.Environ()}
+	return c.loadFrom(cmd, config.Sources{}, chosen)
+}
+
+func (c *cli) loadFrom(cmd *cobra.Command, from config.Sources, chosen choice) (*config.Config, error) {
+	from.File, from.Environ = c.file, os.Environ()
 	if chosen.module != "" {
 		from.Only = chosen.name
-		from.Flags = []config.Flag{{Name: "MODULE", Path: []string{"workers", chosen.name, "module"}, Value: chosen.module}}
+		from.Flags = []config.Flag{{Name: "MODULE", Path: []string{"workers", chosen.name, "module"}, Value: chosen.module}, {Name: "--queue", Path: []string{"workers", chosen.name, "queue"}, Value: chosen.queue}}
 	}
 	var stray error
 	cmd.Flags().Visit(func(f *pflag.Flag) {
@@ -67,39 +71,15 @@ func (c *cli) load(cmd *cobra.Command, chosen choice) (*config.Config, error) {
 	if err != nil {
 		return nil, service.InputError{Err: err}
 	}
-	c.setLog(loaded.LogLevel)
+	c.level.Set(loaded.LogLevel)
 	return loaded, nil
 }
 
-func (c *cli) setLog(level slog.Level) {
-	options := &slog.HandlerOptions{Level: level}
+func (c *cli) startLog() {
+	options := &slog.HandlerOptions{Level: &c.level}
 	if c.log = slog.New(slog.NewTextHandler(os.Stderr, options)); c.json {
 		c.log = slog.New(slog.NewJSONHandler(os.Stderr, options))
 	}
-}
-
-// onBroker makes a command's RunE from work that needs the config and its broker.
-func (c *cli) onBroker(work func(ctx context.Context, conf *config.Config, b broker.Broker, args []string) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		conf, err := c.load(cmd, choice{})
-		if err != nil {
-			return err
-		}
-		b, err := service.OpenBroker(cmd.Context(), conf, c.log)
-		if err != nil {
-			return err
-		}
-		defer b.Close()
-		return work(cmd.Context(), conf, b, args)
-	}
-}
-
-// noSuchWorker is the error for a worker that the config lacks.
-func noSuchWorker(conf *config.Config, name string) error {
-	if len(conf.Workers) == 0 {
-		return badInput("there is no worker %q: %w", name, noWorkers(conf))
-	}
-	return badInput("%s has no worker %q; did you mean %s?", conf.File, name, config.Nearest(name, conf.WorkerNames()))
 }
 
 func noWorkers(conf *config.Config) error {

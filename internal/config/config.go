@@ -3,15 +3,12 @@
 package config
 
 import (
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
 	"net"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -25,6 +22,8 @@ type Config struct {
 	State        State             `koanf:"state"`
 	DrainTimeout time.Duration     `koanf:"drain_timeout"`
 	LogLevel     slog.Level        `koanf:"log_level"`
+	MaxMemory    Size              `koanf:"max_memory"`
+	Tenants      map[string]Tenant `koanf:"tenants"`
 	Defaults     Worker            `koanf:"defaults"`
 	Workers      map[string]Worker `koanf:"workers"`
 
@@ -43,19 +42,14 @@ type Broker struct {
 // HTTP says where the host answers.
 type HTTP struct {
 	Listen string `koanf:"listen"`
+	Token  string `koanf:"token"`
+	TLS    TLS    `koanf:"tls"`
 }
 
 // State says where the state store is.
 type State struct {
 	URL string `koanf:"url"`
 	TLS TLS    `koanf:"tls"`
-}
-
-// TLS names PEM files.
-type TLS struct {
-	CA   Path `koanf:"ca"`
-	Cert Path `koanf:"cert"`
-	Key  Path `koanf:"key"`
 }
 
 // The kinds of broker and of state store.
@@ -115,14 +109,29 @@ func (c *Config) check() error {
 	if _, _, err := net.SplitHostPort(c.HTTP.Listen); err != nil {
 		return fmt.Errorf("http.listen: %q is not an address with a port; write it like 127.0.0.1:9470", c.HTTP.Listen)
 	}
+	for name, t := range c.Tenants {
+		if err := t.Check(name); err != nil {
+			return fmt.Errorf("tenants.%s%w", name, err)
+		}
+	}
 	for _, name := range c.WorkerNames() {
 		w := c.Workers[name]
+		if strings.Contains(name, "/") || name == "" {
+			return fmt.Errorf("workers: %q cannot be a name: it is empty or has a /, which marks a tenant's worker", name)
+		}
 		if err := c.CheckWorker(name, &w); err != nil {
 			return fmt.Errorf("workers.%s.%w", name, err)
 		}
+		if t, ok := c.Tenants[w.Tenant]; ok {
+			if err := t.Admit(&w); err != nil {
+				return fmt.Errorf("workers.%s.%w", name, err)
+			}
+		} else if w.Tenant != "" {
+			return fmt.Errorf("workers.%s.tenant: %q is not under tenants:", name, w.Tenant)
+		}
 		c.Workers[name] = w
 	}
-	return c.checkRoutes()
+	return CheckRoutes(c.Workers)
 }
 
 // checkURL also refuses an address whose password would be taken for its host, and then be printed.
@@ -131,81 +140,4 @@ func checkURL(text string) error {
 		return errors.New("not an address like SCHEME://USER:PASSWORD@HOST:PORT; percent-encode any of / ? # @ % and spaces in its parts")
 	}
 	return nil
-}
-
-// checkRoutes refuses workers that would share a queue, or pass a message round for ever.
-func (c *Config) checkRoutes() error {
-	serving := map[string]string{}
-	for _, name := range c.WorkerNames() {
-		queue := c.Workers[name].Queue
-		if other, taken := serving[queue]; taken {
-			return fmt.Errorf("workers.%s.queue: %s serves %q too, and each would get only some of its messages; give each a queue of its own, bound to one exchange", name, other, queue)
-		}
-		serving[queue] = name
-	}
-	cleared := map[string]bool{}
-	var follow func(route []string) error
-	follow = func(route []string) error {
-		name := route[len(route)-1]
-		if first := slices.Index(route, name); first < len(route)-1 {
-			return fmt.Errorf("workers.%s: output and dlq lead round in a circle (%s), so a message could loop for ever", name, strings.Join(route[first:], " → "))
-		}
-		for _, queue := range []string{c.Workers[name].Output, string(c.Workers[name].DLQ)} {
-			if next, served := serving[queue]; served && !cleared[next] {
-				if err := follow(append(route, next)); err != nil {
-					return err
-				}
-			}
-		}
-		cleared[name] = true
-		return nil
-	}
-	for _, name := range c.WorkerNames() {
-		if err := follow([]string{name}); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// Load reads the files. It returns nil if none is named.
-func (t TLS) Load() (*tls.Config, error) {
-	if t == (TLS{}) {
-		return nil, nil
-	}
-	roots, err := LoadRoots(t.CA)
-	if err != nil {
-		return nil, fmt.Errorf("ca: %w", err)
-	}
-	config := &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
-	if (t.Cert == "") != (t.Key == "") {
-		return nil, errors.New("cert: a certificate and its key go together; give both")
-	}
-	if t.Cert != "" {
-		pair, err := tls.LoadX509KeyPair(string(t.Cert), string(t.Key))
-		if err != nil {
-			return nil, fmt.Errorf("cert: %w", err)
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
-	return config, nil
-}
-
-// LoadRoots returns the system's authorities with those of a PEM file, or nil if none is named.
-func LoadRoots(file Path) (*x509.CertPool, error) {
-	if file == "" {
-		return nil, nil
-	}
-	pem, err := os.ReadFile(string(file))
-	if err != nil {
-		return nil, err
-	}
-	roots, err := x509.SystemCertPool()
-	if err != nil {
-		roots = x509.NewCertPool()
-	}
-	if !roots.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("%s holds no PEM certificate", file)
-	}
-	return roots, nil
 }

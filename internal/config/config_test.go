@@ -57,7 +57,7 @@ func TestFlagsBeatTheEnvironmentWhichBeatsTheFile(t *testing.T) {
 	assert.Equal(t, []string{"amqp://u:a,b@one", "amqp://two"}, c.Broker.URL)
 	assert.Equal(t, "flag:3", c.HTTP.Listen)
 	assert.Equal(t, 0, c.Workers["My-App.v2"].Retry.Max)
-	assert.Equal(t, Path(filepath.Join(filepath.Dir(file), "a.wasm")), c.Workers["My-App.v2"].Module)
+	assert.Equal(t, Module(filepath.Join(filepath.Dir(file), "a.wasm")), c.Workers["My-App.v2"].Module)
 	assert.Equal(t, Path(filepath.Join(filepath.Dir(file), ".wasmworker")), c.DataDir)
 }
 
@@ -162,7 +162,7 @@ func TestTheManualShowsEverySettingWithItsDefault(t *testing.T) {
 	example, _, _ = strings.Cut(example, "```")
 	for _, settings := range []reflect.Type{reflect.TypeFor[Config](), reflect.TypeFor[Broker](), reflect.TypeFor[Worker]()} {
 		for key := range keys(settings) {
-			assert.Contains(t, example, key+":")
+			assert.True(t, strings.Contains(example, key+":"), key)
 		}
 	}
 	shown, plain := mustLoad(t, example), mustLoad(t, "workers: {invoices: {module: invoice.wasm}}")
@@ -174,7 +174,7 @@ func FuzzParse(f *testing.F) {
 	f.Add("broker: {url: [embedded]}\n---\n")
 	f.Add("defaults: &a {env: *a}")
 	f.Fuzz(func(t *testing.T, text string) {
-		s := source{name: "fuzz", lookup: func(string) (string, bool) { return "", false }}
+		s := layer{name: "fuzz", lookup: func(string) (string, bool) { return "", false }}
 		if _, err := s.parse([]byte(text), reflect.TypeFor[Config]()); err != nil {
 			require.True(t, strings.HasPrefix(err.Error(), "fuzz"), err)
 		}

@@ -35,6 +35,8 @@ type Sources struct {
 	Flags   []Flag
 	// Only, if set, is the name of the one worker that Flags describe. The file's workers are left out.
 	Only string
+	// NoHandlers says that no handler will run, so the variables that only they need may be unset.
+	NoHandlers bool
 }
 
 // A Flag gives one setting.
@@ -55,7 +57,7 @@ func Load(from Sources) (*Config, error) {
 		DrainTimeout: 30 * time.Second,
 		Defaults:     DefaultWorker(),
 	}
-	switch err := loadFile(k, file, from.Environ); {
+	switch err := loadFile(k, file, from); {
 	case err == nil:
 		c.File = file
 	case from.File != "" || !errors.Is(err, fs.ErrNotExist):
@@ -65,7 +67,7 @@ func Load(from Sources) (*Config, error) {
 		k.Delete("workers")
 		_ = k.Set("workers", map[string]any{from.Only: map[string]any{}}) // only a strict merge can fail
 	}
-	for _, flag := range append(fromEnviron(from.Environ, k.MapKeys("workers")), from.Flags...) {
+	for _, flag := range append(fromEnviron(from.Environ, k), from.Flags...) {
 		if err := loadFlag(k, flag); err != nil {
 			return nil, err
 		}
@@ -84,17 +86,27 @@ func Load(from Sources) (*Config, error) {
 
 func (c *Config) fill(k *koanf.Koanf) error {
 	workers, _ := k.Get("workers").(map[string]any)
+	tenants, _ := k.Get("tenants").(map[string]any)
 	k.Delete("workers")
+	k.Delete("tenants")
 	if err := k.Unmarshal("", c); err != nil {
 		return err
+	}
+	c.Tenants = map[string]Tenant{}
+	for name, own := range tenants {
+		t := DefaultTenant()
+		if err := assign(&t, own); err != nil {
+			return err
+		}
+		c.Tenants[name] = t
 	}
 	if c.Broker.URL == nil {
 		c.Broker.URL = []string{Embedded}
 	}
 	c.Workers = map[string]Worker{}
 	for name, own := range workers {
-		merged, w := k.Cut("defaults"), DefaultWorker()
-		if err := errors.Join(merge(merged, own), merged.Unmarshal("", &w)); err != nil {
+		w := DefaultWorker()
+		if err := assign(&w, k.Get("defaults"), own); err != nil {
 			return err
 		}
 		c.Workers[name] = w
@@ -102,12 +114,23 @@ func (c *Config) fill(k *koanf.Koanf) error {
 	return nil
 }
 
+// assign sets the fields of a struct that the layers name. A later layer beats an earlier one.
+func assign(target any, layers ...any) error {
+	k := koanf.New(delimiter)
+	for _, values := range layers {
+		if err := merge(k, values); err != nil {
+			return err
+		}
+	}
+	return k.Unmarshal("", target)
+}
+
 func merge(k *koanf.Koanf, values any) error {
 	keyed, _ := values.(map[string]any)
 	return k.Load(confmap.Provider(keyed, ""), nil)
 }
 
-func loadFile(k *koanf.Koanf, file string, environ []string) error {
+func loadFile(k *koanf.Koanf, file string, from Sources) error {
 	f, err := os.Open(file)
 	if err != nil {
 		return fmt.Errorf("cannot read the config: %w", err)
@@ -117,8 +140,8 @@ func loadFile(k *koanf.Koanf, file string, environ []string) error {
 	if err != nil {
 		return fmt.Errorf("cannot read the config: %w", err)
 	}
-	s := &source{name: file, folder: filepath.Dir(file), lookup: func(name string) (string, bool) {
-		for _, entry := range slices.Backward(environ) {
+	s := &layer{name: file, folder: filepath.Dir(file), noHandlers: from.NoHandlers, lookup: func(name string) (string, bool) {
+		for _, entry := range slices.Backward(from.Environ) {
 			if value, found := strings.CutPrefix(entry, name+"="); found {
 				return value, true
 			}
@@ -133,7 +156,7 @@ func loadFile(k *koanf.Koanf, file string, environ []string) error {
 }
 
 // parse reads a YAML document of the given type.
-func (s *source) parse(text []byte, t reflect.Type) (values any, err error) {
+func (s *layer) parse(text []byte, t reflect.Type) (values any, err error) {
 	if len(text) > maxFileSize {
 		return nil, fmt.Errorf("%s: larger than %s", s.name, Size(maxFileSize))
 	}
@@ -171,7 +194,7 @@ func syntaxHint(text []byte) string {
 
 // fromEnviron finds the variables that are settings: WASMWORKER_BROKER__URL is broker.url. Others
 // with the prefix are left alone, since Kubernetes makes some for a service of that name.
-func fromEnviron(environ, workers []string) (flags []Flag) {
+func fromEnviron(environ []string, k *koanf.Koanf) (flags []Flag) {
 	for _, entry := range environ {
 		name, value, _ := strings.Cut(entry, "=")
 		rest, found := strings.CutPrefix(name, envPrefix)
@@ -179,11 +202,11 @@ func fromEnviron(environ, workers []string) (flags []Flag) {
 		if _, known := keys(reflect.TypeFor[Config]())[canonical(rest)]; !found || value == "" || len(path) == 1 && !known {
 			continue
 		}
-		if canonical(path[0]) == "workers" && len(path) > 1 {
+		if section := canonical(path[0]); (section == "workers" || section == "tenants") && len(path) > 1 {
 			path[1] = strings.ToLower(path[1])
-			for _, worker := range workers {
-				if strings.ReplaceAll(canonical(worker), ".", "_") == path[1] {
-					path[1] = worker
+			for _, name := range k.MapKeys(section) {
+				if strings.ReplaceAll(canonical(name), ".", "_") == path[1] {
+					path[1] = name
 				}
 			}
 		}
@@ -203,7 +226,7 @@ func loadFlag(k *koanf.Koanf, flag Flag) error {
 	for _, key := range slices.Backward(flag.Path) {
 		node = &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{{Kind: yaml.ScalarNode, Tag: "!!str", Value: key}, node}}
 	}
-	values, err := (&source{name: flag.Name}).read(node, nil, reflect.TypeFor[Config](), "")
+	values, err := (&layer{name: flag.Name}).read(node, nil, reflect.TypeFor[Config](), "")
 	if err != nil {
 		return err
 	}

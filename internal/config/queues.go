@@ -1,7 +1,10 @@
 package config
 
 import (
+	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/wasmworker/wasmworker/broker"
 )
@@ -12,8 +15,7 @@ func (c *Config) Queues() []broker.Queue {
 	var served, others []broker.Queue
 	for _, name := range c.WorkerNames() {
 		w := c.Workers[name]
-		policy, _ := w.Policy(name) // Load has checked it
-		queues := policy.Queues()
+		queues := w.Queues()
 		served, others = append(served, queues[0]), append(others, queues[1:]...)
 	}
 	seen := map[string]bool{}
@@ -24,33 +26,44 @@ func (c *Config) Queues() []broker.Queue {
 	})
 }
 
-// Serving returns the worker of a queue.
-func (c *Config) Serving(queue string) (name string, w Worker, ok bool) {
-	for name, w := range c.Workers {
-		if w.Queue == queue {
-			return name, w, true
-		}
-	}
-	return "", Worker{}, false
+// Queues returns the queues that a worker needs, its own first.
+func (w *Worker) Queues() []broker.Queue {
+	policy, _ := w.Policy("") // no error concerns the queues
+	return policy.Queues()
 }
 
-// Queue describes a queue as its worker needs it. One that has none here may get one elsewhere.
-func (c *Config) Queue(name string) broker.Queue {
-	if worker, w, ok := c.Serving(name); ok {
-		policy, _ := w.Policy(worker) // Load has checked it
-		return policy.Queues()[0]
-	}
-	return broker.Queue{Name: name}
-}
-
-// HoldsDeadLetters reports whether a queue is some worker's dead-letter queue, and no worker serves it.
-func (c *Config) HoldsDeadLetters(queue string) bool {
-	holds := false
-	for _, w := range c.Workers {
-		if w.Queue == queue {
-			return false
+// CheckRoutes refuses workers that would share a queue, or pass a message round for ever.
+func CheckRoutes(workers map[string]Worker) error {
+	names := slices.Sorted(maps.Keys(workers))
+	serving := map[string]string{}
+	for _, name := range names {
+		queue := workers[name].Queue
+		if other, taken := serving[queue]; taken {
+			return fmt.Errorf("workers.%s.queue: %s serves %q too, and each would get only some of its messages; give each a queue of its own, bound to one exchange", name, other, queue)
 		}
-		holds = holds || w.DLQ != NoDLQ && string(w.DLQ) == queue
+		serving[queue] = name
 	}
-	return holds
+	cleared := map[string]bool{}
+	var follow func(route []string) error
+	follow = func(route []string) error {
+		name := route[len(route)-1]
+		if first := slices.Index(route, name); first < len(route)-1 {
+			return fmt.Errorf("workers.%s: output and dlq lead round in a circle (%s), so a message could loop for ever", name, strings.Join(route[first:], " → "))
+		}
+		for _, queue := range []string{workers[name].Output, string(workers[name].DLQ)} {
+			if next, served := serving[queue]; served && !cleared[next] {
+				if err := follow(append(route, next)); err != nil {
+					return err
+				}
+			}
+		}
+		cleared[name] = true
+		return nil
+	}
+	for _, name := range names {
+		if err := follow([]string{name}); err != nil {
+			return err
+		}
+	}
+	return nil
 }

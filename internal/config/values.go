@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"math"
@@ -10,48 +11,22 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/dustin/go-humanize"
 )
 
 // A Path names a file or a folder. In a config file it is relative to that file.
 type Path string
 
-// A Size is a number of bytes.
-type Size int64
+// A Module says where a worker's module comes from: a path, an oci:// address, or Managed.
+type Module string
 
-func (s Size) String() string {
-	return strings.ReplaceAll(strings.Replace(humanize.IBytes(uint64(s)), ".0 ", "", 1), " ", "")
-}
+// Managed is a module that is deployed, and kept in the state store.
+const Managed Module = "managed"
 
-// ParseSize reads a size with its unit, such as 128MiB.
-func ParseSize(text string) (Size, error) {
-	if _, err := strconv.ParseFloat(text, 64); err == nil {
-		return 0, fmt.Errorf("%q has no unit; write %sMiB", text, text)
-	}
-	n, err := humanize.ParseBytes(text)
-	if err != nil || n > math.MaxInt64 || strings.Contains(text, ",") { // the library would read 1,5 as 15
-		return 0, fmt.Errorf("%q is not a size; write it like 128MiB", text)
-	}
-	return Size(n), nil
-}
+// IsOCI reports whether it is an address in a registry.
+func (m Module) IsOCI() bool { return strings.HasPrefix(string(m), "oci://") }
 
-// ParseDuration reads a duration with its unit, such as 30s, 1h30m or 7d.
-func ParseDuration(text string) (time.Duration, error) {
-	plain := strings.ToLower(strings.ReplaceAll(text, " ", ""))
-	if n, err := strconv.ParseFloat(plain, 64); err == nil && n > 0 {
-		return 0, fmt.Errorf("%q has no unit; write %ss", text, plain)
-	}
-	scale := time.Duration(1)
-	if days, found := strings.CutSuffix(plain, "d"); found && strings.Trim(days, "0123456789.") == "" {
-		plain, scale = days+"h", 24
-	}
-	d, err := time.ParseDuration(plain)
-	if err != nil || d < 0 || d > math.MaxInt64/scale {
-		return 0, fmt.Errorf("%q is not a duration; write it like 500ms, 30s, 10m, 1h or 7d", text)
-	}
-	return d * scale, nil
-}
+// IsPath reports whether it is a file.
+func (m Module) IsPath() bool { return m != Managed && !m.IsOCI() }
 
 func parseBool(text string) (bool, error) {
 	switch strings.ToLower(text) {
@@ -64,7 +39,7 @@ func parseBool(text string) (bool, error) {
 }
 
 // parseValue turns text into a setting of the given type.
-func (s *source) parseValue(text string, t reflect.Type) (any, error) {
+func (s *layer) parseValue(text string, t reflect.Type) (any, error) {
 	trimmed := strings.TrimSpace(text)
 	switch reflect.Zero(t).Interface().(type) {
 	case time.Duration:
@@ -90,13 +65,35 @@ func (s *source) parseValue(text string, t reflect.Type) (any, error) {
 			return map[bool]DLQ{false: NoDLQ}[on], nil
 		}
 		return DLQ(text), nil
-	case Path:
-		if text == "" || filepath.IsAbs(text) {
-			return Path(text), nil
+	case Rate:
+		return ParseRate(trimmed)
+	case Share:
+		return ParseShare(trimmed)
+	case Cores:
+		return parseCores(trimmed)
+	case Window:
+		_, _, err := Window(trimmed).parse()
+		return Window(trimmed), err
+	case Module:
+		if strings.EqualFold(trimmed, string(Managed)) {
+			return Managed, nil
+		} else if Module(trimmed).IsOCI() {
+			return Module(trimmed), nil
+		} else if strings.Contains(text, "://") {
+			return nil, errors.New("the only kind of address is oci://")
 		}
-		return Path(filepath.Join(s.folder, text)), nil
+		return Module(s.resolve(text)), nil
+	case Path:
+		return Path(s.resolve(text)), nil
 	}
 	return text, nil
+}
+
+func (s *layer) resolve(path string) string {
+	if path == "" || filepath.IsAbs(path) || s.folder == "" || s.folder == "." {
+		return path
+	}
+	return filepath.Join(s.folder, path)
 }
 
 var reference = regexp.MustCompile(`\$\$\{|\$\{([A-Za-z_]\w*)(:-[^}]*)?\}`)

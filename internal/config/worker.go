@@ -10,12 +10,14 @@ import (
 	"github.com/wasmworker/wasmworker/abi"
 	"github.com/wasmworker/wasmworker/broker"
 	"github.com/wasmworker/wasmworker/host"
+	"github.com/wasmworker/wasmworker/internal/source"
 	"github.com/wasmworker/wasmworker/worker"
 )
 
-// Worker is one handler on one queue.
+// Worker is one handler on one queue. Commands that run no handler skip the settings tagged running,
+// so that they work in a shell that lacks the host's secrets.
 type Worker struct {
-	Module        Path              `koanf:"module"`
+	Module        Module            `koanf:"module"`
 	Queue         string            `koanf:"queue"`
 	Bindings      []Binding         `koanf:"bindings"`
 	Payload       string            `koanf:"payload" oneof:"json bytes"`
@@ -29,13 +31,18 @@ type Worker struct {
 	OrderBy       string            `koanf:"order_by"`
 	Dedupe        time.Duration     `koanf:"dedupe"`
 	DedupeBy      string            `koanf:"dedupe_by"`
+	Rate          Rate              `koanf:"rate"`
+	Breaker       *Breaker          `koanf:"breaker"`
 	Output        string            `koanf:"output"`
-	Args          []string          `koanf:"args"`
-	Env           map[string]string `koanf:"env"`
-	Secrets       map[string]string `koanf:"secrets"`
-	Files         map[string]Path   `koanf:"files"`
+	Args          []string          `koanf:"args" running:"only"`
+	Env           map[string]string `koanf:"env" running:"only"`
+	Secrets       map[string]string `koanf:"secrets" running:"only"`
+	Files         map[string]Path   `koanf:"files" running:"only"`
 	Allow         Allow             `koanf:"allow"`
 	HTTPCA        Path              `koanf:"http_ca"`
+	Tenant        string            `koanf:"tenant"`
+	Owner         string            `koanf:"owner"`
+	Notify        string            `koanf:"notify" running:"only"`
 }
 
 // Binding routes an exchange to a worker's queue.
@@ -50,6 +57,13 @@ type Retry struct {
 	Delay    time.Duration `koanf:"delay"`
 	Backoff  string        `koanf:"backoff" oneof:"linear fixed exponential"`
 	MaxDelay time.Duration `koanf:"max_delay"`
+}
+
+// Breaker says when a worker stops because nearly all its messages fail. What is left out has a default.
+type Breaker struct {
+	FailureRate Share         `koanf:"failure_rate"`
+	Window      Window        `koanf:"window"`
+	Pause       time.Duration `koanf:"pause"`
 }
 
 // Allow grants capabilities.
@@ -82,6 +96,8 @@ func (w *Worker) NeedsState() string {
 		return "dedupe"
 	case w.Allow.KV:
 		return "allow.kv"
+	case w.Module == Managed:
+		return "module"
 	}
 	return ""
 }
@@ -95,7 +111,8 @@ func (c *Config) CheckWorker(name string, w *Worker) error {
 		broken bool
 		text   string
 	}{
-		{w.Module == "", "module: missing; name the handler's .wasm file"},
+		{w.Module == "", "module: missing; name the handler's .wasm file, an oci:// address, or managed"},
+		{w.Notify != "" && Origin(w.Notify) == "", "notify: not an http:// or https:// address"},
 		{w.Concurrency < 1 || w.Concurrency > worker.MaxConcurrency, fmt.Sprintf("concurrency: must be from 1 to %d", worker.MaxConcurrency)},
 		{w.Timeout <= 0, "timeout: must be above zero"},
 		{w.Memory < 64<<10 || w.Memory > 4<<30, "memory: must be from 64KiB to 4GiB"},
@@ -125,6 +142,11 @@ func (c *Config) CheckWorker(name string, w *Worker) error {
 			return fmt.Errorf("allow.http: %w", err)
 		}
 	}
+	if w.Module.IsOCI() {
+		if _, err := source.RegistryOrigin(string(w.Module)); err != nil {
+			return fmt.Errorf("module: %w", err)
+		}
+	}
 	_, err := w.Policy(name)
 	return err
 }
@@ -134,7 +156,13 @@ func (w *Worker) Policy(name string) (worker.Config, error) {
 	c := worker.Config{
 		Name: name, Queue: w.Queue, Bytes: w.Payload == "bytes", Concurrency: w.Concurrency, Timeout: w.Timeout,
 		Retry:         worker.Retry{Max: w.Retry.Max, Delay: w.Retry.Delay, Backoff: worker.Backoff(w.Retry.Backoff), MaxDelay: w.Retry.MaxDelay},
-		MaxDeliveries: w.MaxDeliveries, Output: w.Output, Dedupe: w.Dedupe,
+		MaxDeliveries: w.MaxDeliveries, Output: w.Output, Dedupe: w.Dedupe, Rate: float64(w.Rate),
+	}
+	if b := w.Breaker; b != nil {
+		c.Breaker = &worker.Breaker{FailureRate: cmp.Or(float64(b.FailureRate), 0.9), Runs: 20, Pause: cmp.Or(b.Pause, 30*time.Second)}
+		if runs, within, _ := b.Window.parse(); runs > 0 {
+			c.Breaker.Runs, c.Breaker.Within = runs, within
+		}
 	}
 	for _, verdict := range []abi.Verdict{abi.Retry, abi.DeadLetter, abi.Drop} {
 		if verdict.String() == w.OnCrash {

@@ -8,11 +8,11 @@ import (
 const emptyPoll = 50 * time.Millisecond
 
 // RunUntilEmpty serves the started workers until they have nothing left to do, and drains them. It
-// returns early, with the workers still running, if ctx ends. force cuts a drain short.
-func (s *Service) RunUntilEmpty(ctx, force context.Context) error {
+// returns early, with the workers still running, if ctx ends.
+func (s *Service) RunUntilEmpty(ctx context.Context) error {
 	for s.awaitEmpty(ctx) {
 		// A message on its way to a running worker is in no count. After a drain it is in the queue's.
-		s.Drain(force)
+		s.Drain()
 		empty, err := s.empty(ctx)
 		if empty || ctx.Err() != nil {
 			return nil
@@ -39,7 +39,7 @@ func (s *Service) awaitEmpty(ctx context.Context) bool {
 			return false
 		}
 		var received int64
-		for _, w := range s.Workers {
+		for _, w := range s.Units() {
 			received += w.Counts().Received
 		}
 		empty := false
@@ -54,10 +54,21 @@ func (s *Service) awaitEmpty(ctx context.Context) bool {
 }
 
 func (s *Service) empty(ctx context.Context) (bool, error) {
-	for _, w := range s.Workers {
-		if empty, err := w.Empty(ctx); !empty {
+	for _, u := range s.Units() {
+		// Nothing will come of waiting for a worker that cannot run.
+		if state, _ := u.Health(); state == StatePaused || state == StateRefused || state == StateNoModule && !u.expectsModule() {
+			continue
+		}
+		if empty, err := u.worker.Empty(ctx); !empty {
 			return false, err
 		}
 	}
 	return true, nil
+}
+
+// expectsModule reports whether a worker with no module is only still loading it.
+func (u *Unit) expectsModule() bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.moduleErr == nil && (u.source != nil || u.deployment.Stable.Digest != "")
 }

@@ -25,8 +25,7 @@ func (e InputError) Unwrap() error { return e.Err }
 // bound, since it may have a large folder to recover.
 const connectTimeout = 15 * time.Second
 
-// OpenBroker connects to the config's broker.
-func OpenBroker(ctx context.Context, c *config.Config, log *slog.Logger) (broker.Broker, error) {
+func openBroker(ctx context.Context, c *config.Config, log *slog.Logger) (broker.Broker, error) {
 	if c.Broker.Kind() == config.Embedded {
 		if _, err := DataFolder(c); err != nil {
 			return nil, err
@@ -48,6 +47,9 @@ func OpenBroker(ctx context.Context, c *config.Config, log *slog.Logger) (broker
 }
 
 func openStore(ctx context.Context, c *config.Config, log *slog.Logger) (state.Store, error) {
+	if c.State.URL == "" { // what must last is then refused
+		return state.Memory(), nil
+	}
 	tls, err := c.State.TLS.Load()
 	if err != nil {
 		return nil, InputError{fmt.Errorf("state.tls.%w", err)}

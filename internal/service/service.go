@@ -1,151 +1,192 @@
-// Package service is a running host: it joins a config's broker, sandbox, state store and workers.
+// Package service is a running host. It joins the broker, the sandbox and the state store, and keeps
+// its workers as the config and the catalog say that they should be.
 package service
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
+	"go.opentelemetry.io/otel/trace"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/wasmworker/wasmworker/broker"
 	"github.com/wasmworker/wasmworker/host"
+	"github.com/wasmworker/wasmworker/internal/catalog"
 	"github.com/wasmworker/wasmworker/internal/config"
-	"github.com/wasmworker/wasmworker/internal/state"
-	"github.com/wasmworker/wasmworker/worker"
+	"github.com/wasmworker/wasmworker/internal/source"
+	"github.com/wasmworker/wasmworker/internal/telemetry"
 )
 
-// Service is the workers of one config.
+// Service is one host.
 type Service struct {
 	Broker  broker.Broker
 	Runtime *host.Runtime
-	Workers []*Worker
+	Log     *slog.Logger
 
-	config  *config.Config
-	log     *slog.Logger
-	store   state.Store
-	metrics *prometheus.Registry
+	catalog catalog.Catalog
+	tracer  trace.Tracer
+	watcher *source.Watcher
+	meter   meter
 	closers []func()
+
+	roster      atomic.Pointer[roster]
+	reconciling sync.Mutex
+	serving     atomic.Bool // between Start and Drain
+
+	life       context.Context // of all that runs in the background
+	end        context.CancelFunc
+	force      context.Context // cuts every drain short
+	background sync.WaitGroup
 }
 
-// Worker is one worker of a service.
-type Worker struct {
-	*worker.Worker
-	Name, Queue string
+// A roster is what a host runs at one moment. It is replaced, never changed.
+type roster struct {
+	config  *config.Config
+	units   map[string]*Unit
+	tenants map[string]*Tenant
 }
 
-// New loads every module and connects. No worker takes a message until Start.
-func New(ctx context.Context, c *config.Config, log *slog.Logger) (*Service, error) {
-	s := &Service{config: c, log: log, metrics: prometheus.NewRegistry()}
-	s.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	if err := s.open(ctx); err != nil {
-		s.Close()
+// Connect returns a service that only knows the config and reaches its broker. It runs nothing, and is
+// what the commands on queues and dead letters need when no host is up.
+func Connect(ctx context.Context, c *config.Config, log *slog.Logger) (*Service, error) {
+	b, err := openBroker(ctx, c, log)
+	if err != nil {
 		return nil, err
 	}
+	s := &Service{Broker: b, Log: log, closers: []func(){func() { _ = b.Close() }}}
+	s.life, s.end = context.WithCancel(context.Background())
+	r := &roster{config: c, units: map[string]*Unit{}}
+	for _, spec := range configured(c) {
+		r.units[spec.Key] = &Unit{Spec: spec}
+	}
+	s.roster.Store(r)
 	return s, nil
 }
 
-func (s *Service) open(ctx context.Context) (err error) {
-	var closeRuntime func()
-	if s.Runtime, closeRuntime, err = NewRuntime(s.config); err != nil {
-		return err
-	}
-	s.closers = append(s.closers, closeRuntime)
-
-	// Modules come first: a bad one is found without the broker.
-	names := s.config.WorkerNames()
-	modules := make([]*host.Module, len(names))
-	for i, name := range names {
-		if modules[i], err = s.load(ctx, name); err != nil {
-			return fmt.Errorf("workers.%s: %w", name, err)
-		}
-	}
-	b, err := OpenBroker(ctx, s.config, s.log)
+// New connects and loads the config's modules. No worker takes a message until Start. When force
+// ends, drains stop waiting for the messages that still run.
+func New(ctx, force context.Context, c *config.Config, log *slog.Logger) (*Service, error) {
+	s, err := Connect(ctx, c, log)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	s.Broker = b
-	s.closers = append(s.closers, func() { _ = b.Close() })
-	for i, name := range names {
-		if err := s.add(name, modules[i]); err != nil {
-			return InputError{fmt.Errorf("workers.%s.%w", name, err)}
-		}
+	s.force = force
+	s.roster.Store(&roster{config: c})
+	if err := s.open(ctx, c); err != nil {
+		s.Close()
+		return nil, err
 	}
-	return nil
+	s.background.Go(s.followCatalog)
+	s.background.Go(s.keepBooks)
+	return s, nil
 }
 
-func (s *Service) load(ctx context.Context, name string) (*host.Module, error) {
-	w := s.config.Workers[name]
-	var kv host.KV
-	if w.NeedsState() != "" {
-		if s.store == nil {
-			store, err := openStore(ctx, s.config, s.log)
-			if err != nil {
-				return nil, err
-			}
-			s.store = store
-			s.closers = append(s.closers, func() { _ = store.Close() })
-		}
-		// The length keeps apart a worker "a" with a key "b/c" and a worker "a/b" with a key "c".
-		kv = state.Prefixed(s.store, fmt.Sprintf("kv/%d/%s/", len(name), name))
+func (s *Service) open(ctx context.Context, c *config.Config) (err error) {
+	var done func()
+	if s.tracer, done, err = telemetry.Start(ctx, s.Log); err != nil {
+		return InputError{err}
 	}
-	module, err := LoadModule(ctx, s.Runtime, name, &w, kv, s.log.With("worker", name, "queue", w.Queue))
-	if err == nil {
-		s.closers = append(s.closers, func() { _ = module.Close() })
-	}
-	return module, err
-}
-
-func (s *Service) add(name string, module *host.Module) error {
-	settings := s.config.Workers[name]
-	policy, err := settings.Policy(name)
-	if err != nil {
+	s.closers = append(s.closers, done)
+	if s.Runtime, done, err = NewRuntime(c); err != nil {
 		return err
 	}
-	policy.Module, policy.Store, policy.Logger = module.Info().Digest, s.store, s.log
-	if policy.OrderBy.IsSet() {
-		policy.SpillDir, _ = DataFolder(s.config, "tmp") // or else the system's temporary folder
-	}
-	w, err := worker.New(s.Broker, module, policy)
-	if err != nil {
+	s.watcher = source.NewWatcher()
+	s.closers = append(s.closers, done, s.watcher.Close)
+	if s.catalog.Store, err = openStore(ctx, c, s.Log); err != nil {
 		return err
 	}
-	s.Workers = append(s.Workers, &Worker{Worker: w, Name: name, Queue: settings.Queue})
-	return s.metrics.Register(w)
+	s.closers = append(s.closers, func() { _ = s.catalog.Store.Close() }, s.closeBooks)
+	return s.reconcile(ctx, c)
 }
 
-// Start starts every worker, or returns why one cannot. Either way, Drain stops those that run.
+// Config returns the config that is in force.
+func (s *Service) Config() *config.Config { return s.roster.Load().config }
+
+// Units returns the workers, by key.
+func (s *Service) Units() []*Unit {
+	return slices.SortedFunc(maps.Values(s.roster.Load().units), func(a, b *Unit) int { return strings.Compare(a.Key, b.Key) })
+}
+
+// Unit returns the worker of a key, or nil.
+func (s *Service) Unit(key string) *Unit { return s.roster.Load().units[key] }
+
+// Start starts every worker that has a module and is not paused. It fails if one of the config's
+// cannot start; a tenant's is tried again instead. Either way, Drain stops those that run.
 func (s *Service) Start(ctx context.Context) error {
 	// One worker's output may be another's queue, which only that one knows how to declare.
-	for _, w := range s.Workers {
-		if err := s.Broker.CreateQueue(ctx, s.config.Queue(w.Queue)); err != nil {
-			return fmt.Errorf("workers.%s: %w", w.Name, err)
+	for _, u := range s.Units() {
+		if !u.Submitted && u.Settings.OrderBy != "" {
+			if err := s.Broker.CreateQueue(ctx, s.Queue(u.Settings.Queue)); err != nil {
+				return fmt.Errorf("workers.%s: %w", u.Key, err)
+			}
 		}
 	}
-	for _, w := range s.Workers {
-		if err := w.Start(ctx); err != nil {
-			return fmt.Errorf("workers.%s: %w", w.Name, err)
-		}
+	s.serving.Store(true)
+	var starts errgroup.Group
+	starts.SetLimit(32)
+	for _, u := range s.Units() {
+		starts.Go(func() error {
+			if err := u.switchOver(ctx); err != nil && !u.Submitted {
+				return fmt.Errorf("workers.%s: %w", u.Key, err)
+			}
+			return nil
+		})
 	}
-	return nil
+	return starts.Wait()
 }
 
-// Drain drains all workers at once, for drain_timeout or until ctx ends.
-func (s *Service) Drain(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, s.config.DrainTimeout)
-	defer cancel()
+// Started reports whether the time is between Start and Drain.
+func (s *Service) Started() bool { return s.serving.Load() }
+
+// Drain drains all workers at once, for drain_timeout.
+func (s *Service) Drain() {
+	s.serving.Store(false)
 	var drains sync.WaitGroup
-	for _, w := range s.Workers {
-		drains.Go(func() { w.Drain(ctx) })
+	for _, u := range s.Units() {
+		drains.Go(u.stop)
 	}
 	drains.Wait()
 }
 
-// Close frees everything. The workers must have been drained.
+// Queue describes a queue as its worker needs it. One that has none here may get one elsewhere.
+func (s *Service) Queue(name string) broker.Queue {
+	if u := s.Serving(name); u != nil {
+		return u.Settings.Queues()[0]
+	}
+	return broker.Queue{Name: name}
+}
+
+// Serving returns the worker of a queue, or nil.
+func (s *Service) Serving(queue string) *Unit {
+	for _, u := range s.roster.Load().units {
+		if u.Settings.Queue == queue {
+			return u
+		}
+	}
+	return nil
+}
+
+// ErrNoStore is something that must outlast the host, where there is nowhere to keep it.
+var ErrNoStore = InputError{errors.New("this needs a state store, and RabbitMQ has none; set state.url to a redis:// or nats:// address that all hosts share, or to embedded for a single host")}
+
+func (s *Service) needStore() error {
+	if s.Config().State.URL == "" {
+		return ErrNoStore
+	}
+	return nil
+}
+
+// Close drains the workers that still run, and frees everything.
 func (s *Service) Close() {
+	s.end()
+	s.background.Wait()
 	for _, close := range slices.Backward(s.closers) {
 		close()
 	}

@@ -59,15 +59,16 @@ func System() Network {
 
 // Client makes requests, and keeps connections for the next. It is safe for concurrent use.
 type Client struct {
-	policy  Policy
-	network Network
-	client  http.Client
+	policy    Policy
+	network   Network
+	client    http.Client
+	transport *http.Transport
 }
 
 // New returns a client. With nil roots it trusts the system's.
 func New(policy Policy, roots *x509.CertPool, network Network) *Client {
 	c := &Client{policy: policy, network: network}
-	c.client.Transport = &http.Transport{
+	c.transport = &http.Transport{
 		DialContext:            c.dial,
 		TLSClientConfig:        &tls.Config{RootCAs: roots},
 		TLSHandshakeTimeout:    connectTimeout,
@@ -77,6 +78,7 @@ func New(policy Policy, roots *x509.CertPool, network Network) *Client {
 		IdleConnTimeout:        idleTimeout,
 		MaxResponseHeaderBytes: maxHeaders,
 	}
+	c.client.Transport = c.transport
 	c.client.CheckRedirect = func(next *http.Request, earlier []*http.Request) error {
 		if len(earlier) > maxRedirects {
 			return fmt.Errorf("more than %d redirects", maxRedirects)
@@ -88,7 +90,23 @@ func New(policy Policy, roots *x509.CertPool, network Network) *Client {
 }
 
 // Close closes the connections that are not in use.
-func (c *Client) Close() { c.client.CloseIdleConnections() }
+func (c *Client) Close() { c.transport.CloseIdleConnections() }
+
+// Wrap puts something around each request that passes the guards. It comes before any request.
+func (c *Client) Wrap(wrap func(http.RoundTripper) http.RoundTripper) {
+	c.client.Transport = wrap(c.transport)
+}
+
+// RoundTrip makes one request under the guards, for a caller that follows redirects itself.
+func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
+	if err := c.policy.checkURL(request.URL); err != nil {
+		if request.Body != nil {
+			request.Body.Close()
+		}
+		return nil, err
+	}
+	return c.transport.RoundTrip(request)
+}
 
 // Response is a whole response.
 type Response struct {

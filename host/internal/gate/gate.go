@@ -1,6 +1,6 @@
 // Package gate shares a few CPU slots fairly among handlers, which give them up by themselves.
 //
-// Each Share is owed the same time, however many handlers it runs. A free slot goes to the share that
+// Each Share is owed time by its weight, however many handlers it runs. A free slot goes to the share that
 // has had the least, and within a share to the handler that has waited longest.
 package gate
 
@@ -36,13 +36,21 @@ func New(slots int) *Gate { return &Gate{free: slots} }
 
 // Share is a claim on a gate.
 type Share struct {
-	gate  *Gate
-	used  time.Duration
-	queue []*Turn
+	gate   *Gate
+	weight time.Duration
+	used   time.Duration // divided by the weight
+	queue  []*Turn
 }
 
 // Share adds a claim. It needs no closing.
-func (g *Gate) Share() *Share { return &Share{gate: g} }
+func (g *Gate) Share() *Share { return &Share{gate: g, weight: 1} }
+
+// SetWeight sets how many times as much the share is owed as a new one.
+func (s *Share) SetWeight(weight int) {
+	s.gate.mu.Lock()
+	defer s.gate.mu.Unlock()
+	s.weight = time.Duration(max(weight, 1))
+}
 
 // Turn is one handler's place at the gate, for one goroutine at a time. Its methods take the time
 // from the caller's monotonic clock, which the caller has just read.
@@ -87,7 +95,7 @@ func (t *Turn) keepOrQueue(now time.Duration) (kept bool) {
 	defer g.mu.Unlock()
 	s.used = max(s.used, g.front-credit)
 	if t.held {
-		s.used, t.counted = s.used+now-t.counted, now
+		s.used, t.counted = s.used+(now-t.counted)/s.weight, now
 		next := g.next()
 		if next == nil || next.used+slice > s.used && (next.used > s.used || now-t.began < slice) {
 			if next == nil {
@@ -119,7 +127,7 @@ func (t *Turn) Leave(now time.Duration) {
 	g := t.share.gate
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	t.share.used += now - t.counted
+	t.share.used += (now - t.counted) / t.share.weight
 	g.pass()
 }
 

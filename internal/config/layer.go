@@ -13,16 +13,17 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// A source is a file, an environment variable or a flag. It checks its settings against the types of
+// A layer is a file, an environment variable or a flag. It checks its settings against the types of
 // Config before they are merged, so that an error can say where it was made. It works on the text of
 // each value: YAML's own typing would turn the version 1.10 into 1.1.
-type source struct {
-	name   string
-	folder string                      // that paths are relative to
-	lookup func(string) (string, bool) // for ${NAME}; nil leaves it as text
+type layer struct {
+	name       string
+	folder     string                      // that paths are relative to
+	noHandlers bool                        // leave out what only a running worker needs
+	lookup     func(string) (string, bool) // for ${NAME}; nil leaves it as text
 }
 
-func (s *source) errorAt(node *yaml.Node, path []string, err error) error {
+func (s *layer) errorAt(node *yaml.Node, path []string, err error) error {
 	where := s.name
 	if node.Line > 0 {
 		where += ":" + strconv.Itoa(node.Line)
@@ -33,14 +34,24 @@ func (s *source) errorAt(node *yaml.Node, path []string, err error) error {
 	return fmt.Errorf("%s: %w", where, err)
 }
 
+// off is the value of a feature that is switched off.
+type off struct{}
+
 // read returns the setting at path as maps, lists and typed values, or nil if it is left empty.
-func (s *source) read(node *yaml.Node, path []string, t reflect.Type, tag reflect.StructTag) (any, error) {
+func (s *layer) read(node *yaml.Node, path []string, t reflect.Type, tag reflect.StructTag) (any, error) {
 	for node.Kind == yaml.AliasNode {
 		node = node.Alias
 	}
 	switch {
 	case node.Tag == "!!null":
 		return nil, nil
+	case t.Kind() == reflect.Pointer && node.Kind == yaml.ScalarNode: // a feature that is switched on or off whole
+		if on, err := parseBool(node.Value); err == nil {
+			return map[bool]any{true: map[string]any{}, false: off{}}[on], nil
+		}
+		return s.readKeys(node, path, t.Elem())
+	case t.Kind() == reflect.Pointer:
+		return s.readKeys(node, path, t.Elem())
 	case t.Kind() == reflect.Struct || t.Kind() == reflect.Map:
 		return s.readKeys(node, path, t)
 	case t.Kind() == reflect.Slice:
@@ -55,7 +66,7 @@ func (s *source) read(node *yaml.Node, path []string, t reflect.Type, tag reflec
 	return value, nil
 }
 
-func (s *source) readText(text string, t reflect.Type, tag reflect.StructTag) (_ any, err error) {
+func (s *layer) readText(text string, t reflect.Type, tag reflect.StructTag) (_ any, err error) {
 	if s.lookup != nil {
 		if text, err = expand(text, s.lookup); err != nil {
 			return nil, err
@@ -71,7 +82,7 @@ func (s *source) readText(text string, t reflect.Type, tag reflect.StructTag) (_
 }
 
 // readList takes one item as a list of one.
-func (s *source) readList(node *yaml.Node, path []string, item reflect.Type) (any, error) {
+func (s *layer) readList(node *yaml.Node, path []string, item reflect.Type) (any, error) {
 	items := node.Content
 	if node.Kind != yaml.SequenceNode {
 		items = []*yaml.Node{node}
@@ -89,7 +100,7 @@ func (s *source) readList(node *yaml.Node, path []string, item reflect.Type) (an
 	return list, nil
 }
 
-func (s *source) readKeys(node *yaml.Node, path []string, t reflect.Type) (any, error) {
+func (s *layer) readKeys(node *yaml.Node, path []string, t reflect.Type) (any, error) {
 	if node.Kind != yaml.MappingNode {
 		example := "NAME"
 		if t.Kind() == reflect.Struct {
@@ -113,11 +124,16 @@ func (s *source) readKeys(node *yaml.Node, path []string, t reflect.Type) (any, 
 		if _, repeated := values[key]; repeated {
 			return nil, s.errorAt(&child, append(path, key), fmt.Errorf("given twice, in different spellings"))
 		}
+		if s.noHandlers && field.Tag.Get("running") != "" {
+			continue
+		}
 		value, err := s.read(&child, append(path, key), field.Type, field.Tag)
 		if err != nil {
 			return nil, err
 		}
 		switch {
+		case value == off{}:
+			values[key] = nil // which replaces what defaults say
 		case value != nil:
 			values[key] = value
 		case t.Kind() == reflect.Map && field.Type.Kind() == reflect.Struct:

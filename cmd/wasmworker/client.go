@@ -1,0 +1,87 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wasmworker/wasmworker/internal/admin"
+	"github.com/wasmworker/wasmworker/internal/config"
+	"github.com/wasmworker/wasmworker/internal/service"
+)
+
+// work is what a command does with a client.
+type work func(ctx context.Context, api *admin.Client, args []string) error
+
+// onHost makes the RunE of a command that needs a running host.
+func (c *cli) onHost(do work) func(*cobra.Command, []string) error {
+	return c.withClient(do, func(*cobra.Command, []string) bool { return true })
+}
+
+// onBroker makes the RunE of a command that needs only the broker. It goes there itself, unless it is
+// told of a host, or names a tenant's worker, which only a host knows.
+func (c *cli) onBroker(do work) func(*cobra.Command, []string) error {
+	return c.withClient(do, func(cmd *cobra.Command, args []string) bool {
+		return c.host != "" || c.token != "" || cmd.Parent().Name() == "dlq" && strings.Contains(args[0], "/")
+	})
+}
+
+func (c *cli) withClient(do work, needsHost func(*cobra.Command, []string) bool) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		// An empty --token, from a variable that was not set, must not turn a tenant into the operator.
+		if cmd.Flags().Changed("token") && c.token == "" {
+			return badInput("--token is empty")
+		}
+		c.host, c.token = cmp.Or(c.host, os.Getenv("WASMWORKER_HOST")), cmp.Or(c.token, os.Getenv("WASMWORKER_TOKEN"))
+		conf, err := c.loadFrom(cmd, config.Sources{NoHandlers: true}, choice{})
+		if err != nil {
+			return err
+		}
+		var api *admin.Client
+		if needsHost(cmd, args) {
+			api, err = admin.Remote(conf, c.host, c.token)
+		} else {
+			var local *service.Service
+			local, err = service.Connect(cmd.Context(), conf, c.log)
+			api = admin.Local(local)
+		}
+		if err != nil {
+			return err
+		}
+		defer api.Close()
+		return do(cmd.Context(), api, args)
+	}
+}
+
+// table prints an operation's results as JSON, or as rows under a header.
+func table[In, Out any](ctx context.Context, c *cli, api *admin.Client, op *admin.Operation[In, Out], in In, header string, row func(Out) []any) error {
+	rows := 0
+	err := op.Each(ctx, api, in, func(out Out) error {
+		c.out.result(out, func() {
+			if rows++; rows == 1 {
+				c.out.header(header)
+			}
+			c.out.row(row(out)...)
+		})
+		return nil
+	})
+	if err == nil && rows == 0 && !c.json {
+		notice("there are none")
+	}
+	return err
+}
+
+// tell prints an operation's one result as JSON, or as a sentence.
+func tell[In, Out any](ctx context.Context, c *cli, api *admin.Client, op *admin.Operation[In, Out], in In, sentence func(Out) string) error {
+	out, err := op.Call(ctx, api, in)
+	if err == nil {
+		c.out.done(out, "%s", sentence(out))
+	}
+	return err
+}
+
+// says is the sentence of a result that adds nothing to it.
+func says[Out any](sentence string) func(Out) string { return func(Out) string { return sentence } }
