@@ -34,7 +34,9 @@ groups:
         # The second half sees a burst that was over before a new host's first scrape.
         expr: >
           sum by (job, worker, queue) (increase(queue_worker_messages_dlq_total[10m])) > 0
-          or sum by (job, worker, queue) (queue_worker_messages_dlq_total unless queue_worker_messages_dlq_total offset 10m) > 0
+          or sum by (job, worker, queue) (
+            queue_worker_messages_dlq_total unless count_over_time(queue_worker_messages_dlq_total[1h] offset 10m)
+          ) > 0
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.worker }} is making dead letters"

@@ -82,6 +82,13 @@ tests:
               action: "wasmworker dlq summary bad"
       - {eval_time: 17m, alertname: WasmworkerDeadLettersArriving}
 
+  - name: a missed scrape does not make old dead letters new
+    interval: 1m
+    input_series:
+      - {series: 'queue_worker_messages_dlq_total{worker="ok",instance="a"}', values: 7x14 stale 7x20}
+    alert_rule_test:
+      - {eval_time: 25m, alertname: WasmworkerDeadLettersArriving}
+
   - name: dead letters wait, and two hosts do not double them
     interval: 1m
     input_series:

@@ -64,7 +64,7 @@ func TestLargeBodiesGoThroughAFileThatIsRemoved(t *testing.T) {
 			require.NoError(r, err)
 			assert.True(r, bytes.Equal(body(n), m.Body), "letter %d", n)
 		}
-		left, err := os.ReadDir(r.Queue.TempDir)
+		left, err := os.ReadDir(r.TempDir)
 		require.NoError(r, err)
 		assert.Empty(r, left)
 	})
@@ -155,15 +155,15 @@ func TestTwoLookersAreRightOrBusy(t *testing.T) {
 func TestLettersOfRabbitMQKeepTheirStory(t *testing.T) {
 	on(t, []string{"quorum", "classic"}, func(r *rig) {
 		ch := r.channel()
-		_, err := ch.QueueDeclare(r.Queue.Name, true, false, false, false, amqp.Table{amqp.QueueTypeArg: r.kind})
+		_, err := ch.QueueDeclare(r.Name, true, false, false, false, amqp.Table{amqp.QueueTypeArg: r.kind})
 		require.NoError(r, err)
 		legacy := r.Source + ".legacy"
 		_, err = ch.QueueDeclare(legacy, true, false, false, false, amqp.Table{
-			"x-dead-letter-exchange": "", "x-dead-letter-routing-key": r.Queue.Name, amqp.QueueMessageTTLArg: int32(0),
+			"x-dead-letter-exchange": "", "x-dead-letter-routing-key": r.Name, amqp.QueueMessageTTLArg: int32(0),
 		})
 		require.NoError(r, err)
 		require.NoError(r, ch.Publish("", legacy, false, false, amqp.Publishing{Body: []byte(`{"n":1}`)}))
-		r.awaitReady(r.Queue.Name, 1)
+		r.awaitReady(r.Name, 1)
 
 		first := r.list(Selector{})[0]
 		assert.Equal(r, []any{"expired", legacy, 1}, []any{first.Reason, first.Queue, first.Attempts})
@@ -195,7 +195,7 @@ func (r *rig) channel() *amqp.Channel {
 // A consumer that came and went would take such a queue with it.
 func TestAutoDeleteQueueSurvivesALook(t *testing.T) {
 	on(t, []string{"classic"}, func(r *rig) {
-		_, err := r.channel().QueueDeclare(r.Queue.Name, true, true, false, false, nil)
+		_, err := r.channel().QueueDeclare(r.Name, true, true, false, false, nil)
 		require.NoError(r, err)
 		r.buryShuffled(20)
 		for range 2 {

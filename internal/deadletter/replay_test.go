@@ -36,7 +36,7 @@ func TestReplayResetsTheCountAndKeepsTheRest(t *testing.T) {
 		m.Body = []byte(`{"payload": {"n" : 1.0} ,"requeueCount":0,"Extra":[1]}`)
 		assert.Equal(r, []broker.Message{m}, r.replayed())
 		r.awaitReady(bystander, 0)
-		r.awaitReady(r.Queue.Name, 1)
+		r.awaitReady(r.Name, 1)
 	})
 }
 
@@ -99,13 +99,13 @@ func TestReplayEndsThoughLettersComeStraightBack(t *testing.T) {
 		r.Broker = publishing{r.broker, func(ctx context.Context, _ broker.Publication) <-chan error {
 			// From a host whose clock is behind, so the time does not give it away.
 			again := r.dead(-int(sent.Add(1)))
-			return r.broker.Publish(ctx, broker.Publication{To: broker.Address{Queue: r.Queue.Name}, Message: again})
+			return r.broker.Publish(ctx, broker.Publication{To: broker.Address{Queue: r.Name}, Message: again})
 		}}
 		require.Equal(r, n, r.replay(Selector{}, ReplayOptions{}))
 		r.round = 20 * time.Millisecond
 		require.Equal(r, 30, r.replay(Selector{Since: at(-30), Until: at(n)}, ReplayOptions{Rate: 200}))
 		assert.EqualValues(r, n+30, sent.Load())
-		r.awaitReady(r.Queue.Name, n)
+		r.awaitReady(r.Name, n)
 	})
 }
 
@@ -177,23 +177,23 @@ func TestLettersStayIfTheirQueueIsGone(t *testing.T) {
 
 func TestSlowReplayOutlastsTheConsumerTimeout(t *testing.T) {
 	on(t, []string{"quorum", "classic"}, func(r *rig) {
-		_, err := r.channel().QueueDeclare(r.Queue.Name, true, false, false, false,
-			amqp.Table{amqp.QueueTypeArg: r.kind, amqp.ConsumerTimeoutArg: int32(2000)})
+		_, err := r.channel().QueueDeclare(r.Name, true, false, false, false,
+			amqp.Table{amqp.QueueTypeArg: r.kind, amqp.ConsumerTimeoutArg: int32(3000)})
 		require.NoError(r, err)
-		for n := range 15 {
+		for n := range 8 {
 			r.bury(r.dead(n))
 		}
-		r.round = 300 * time.Millisecond
+		r.round = time.Second
 		start := time.Now()
-		require.Equal(r, 15, r.replay(Selector{}, ReplayOptions{Rate: 4}))
-		assert.GreaterOrEqual(r, time.Since(start), 14*time.Second/4, "faster than its rate")
-		assert.Equal(r, ids(0, 15), idsOf(r.replayed()))
+		require.Equal(r, 8, r.replay(Selector{}, ReplayOptions{Rate: 1.5}))
+		assert.GreaterOrEqual(r, time.Since(start), 14*time.Second/3, "faster than its rate")
+		assert.Equal(r, ids(0, 8), idsOf(r.replayed()))
 	})
 }
 
 func TestOtherQueuesLettersAreShownButLeft(t *testing.T) {
 	on(t, []string{"embedded"}, func(r *rig) {
-		r.Queue.Name = "error"
+		r.Name = "error"
 		r.create("error")
 		from := func(queue string) broker.Message {
 			return broker.Message{ID: queue, Body: []byte("{}"), Headers: map[string]any{"NServiceBus.FailedQ": queue}}

@@ -48,7 +48,7 @@ type rig struct {
 
 func onEachBroker(t *testing.T, test func(*rig)) {
 	on(t, []string{"embedded", "quorum", "classic"}, func(r *rig) {
-		r.create(r.Queue.Name)
+		r.create(r.Name)
 		test(r)
 	})
 }
@@ -119,7 +119,7 @@ func (r *rig) bury(messages ...broker.Message) {
 	r.Helper()
 	publications := make([]broker.Publication, len(messages))
 	for i, m := range messages {
-		publications[i] = broker.Publication{To: broker.Address{Queue: r.Queue.Name}, Message: m}
+		publications[i] = broker.Publication{To: broker.Address{Queue: r.Name}, Message: m}
 	}
 	require.NoError(r, <-r.broker.Publish(r.Context(), publications...))
 }
