@@ -31,7 +31,7 @@ func checkFormat(file []byte) error {
 		return fmt.Errorf("the module is larger than the limit of %s; strip its debug information", formatBytes(MaxModuleSize))
 	case bytes.HasPrefix(file, []byte(rewrite.Header)):
 		return nil
-	case strings.HasPrefix(rewrite.Header, string(file[:min(len(file), len(rewrite.Header))])):
+	case len(file) < len(rewrite.Header) && string(file) == rewrite.Header[:len(file)]:
 		return errTruncated
 	case starts("\x00asm") && len(file) >= 8 && file[6] == 1:
 		return errors.New("the file is a WASI 0.2 component, not a core module; build for WASI preview 1 (wasm32-wasip1)")

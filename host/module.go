@@ -121,20 +121,21 @@ func (m *Module) Handle(ctx context.Context, message *abi.Message) (abi.Result, 
 		}
 	}
 	result, err := in.handle(ctx, message)
-	if errors.Is(err, errStale) {
-		// Its random numbers would repeat, so this message gets an instance that has drawn its own.
-		in.close()
-		if in, err = m.newInstance(nil); err != nil {
-			return abi.Result{}, err
-		}
-		result, err = in.handle(ctx, message)
-		in.close()
-	} else if in.reset() {
+	if in.reset() {
 		kept = in
 	} else {
 		in.close()
 	}
-	return result, err
+	if !errors.Is(err, errStale) {
+		return result, err
+	}
+
+	// Its random numbers would repeat, so this message gets an instance that has drawn its own.
+	if in, err = m.newInstance(nil); err != nil {
+		return abi.Result{}, err
+	}
+	defer in.close()
+	return in.handle(ctx, message)
 }
 
 // Close waits for the messages that are running, and frees the module.

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/wasmworker/wasmworker/abi"
 	"github.com/wasmworker/wasmworker/internal/testkit"
 )
 
@@ -42,6 +43,9 @@ func TestUntrustedModules(t *testing.T) {
 			for range 3 {
 				result := handle(t, m, `{"n":1}`)
 				assert.Equal(t, want, strings.TrimSpace(result.Verdict.String()+" "+result.Reason), result.Description)
+				if result.Reason == abi.ReasonStackOverflow {
+					assert.NotEmpty(t, result.Stack, "it ran on to wazero's own ceiling")
+				}
 			}
 		})
 	}

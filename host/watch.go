@@ -24,7 +24,7 @@ const (
 	// and where the memory has so many pages that touching them all would take long.
 	slowestFuel   = 2 * time.Microsecond
 	largePortion  = 200_000
-	smallPortion  = 20_000
+	smallPortion  = 50_000
 	lastPortion   = 2_000
 	smallMemories = 16 << 20
 )

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"log"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,7 +15,7 @@ func build(name string, command func(dir string) *exec.Cmd) []byte {
 	defer os.RemoveAll(dir)
 	cmd := command(dir)
 	if said, err := cmd.CombinedOutput(); err != nil {
-		log.Fatalf("%s: %v (make tools installs the toolchains)\n%s", cmd, err, said)
+		check(fmt.Errorf("%s: %w (make tools installs the toolchains)\n%s", cmd, err, said))
 	}
 	return must(os.ReadFile(filepath.Join(dir, name)))
 }

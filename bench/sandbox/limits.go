@@ -87,9 +87,12 @@ func crashes(sandbox *host.Runtime, out table) {
 	}
 	first, last := after(1000), after(100_000)
 	fmt.Println(len(all), "modules:", counts)
-	out.row("\tafter 1,000\tafter 100,000\t")
-	row := func(name string, a, b, noise int) { out.row("%s\t%d\t%d\t%s", name, a, b, met(b <= a+noise)) }
-	row("resident KiB", first.Resident>>10, last.Resident>>10, first.Resident>>10/10)
+	out.row("\tafter 1,000\tafter 100,000\tallowed for noise\t")
+	row := func(name string, a, b, noise int) {
+		out.row("%s\t%d\t%d\t%d\t%s", name, a, b, noise, met(b <= a+noise))
+	}
+	// The pages that idle instances and Go's heap keep warm come and go by several MiB.
+	row("resident KiB", first.Resident>>10, last.Resident>>10, 8<<10)
 	row("heap KiB", first.Heap>>10, last.Heap>>10, first.Heap>>10/10)
 	row("mappings", first.Mappings, last.Mappings, first.Mappings/10)
 	row("descriptors", first.Descriptors, last.Descriptors, 0)

@@ -104,8 +104,9 @@ func (c *cache) intact(key string) bool {
 	return true
 }
 
-// fill has build compile into a folder of its own, and moves the result over whatever was there.
-func (c *cache) fill(key string, build func(dir string) error) error {
+// fill has build compile into a folder of its own, and moves the result, if it is no larger than most,
+// over whatever was there.
+func (c *cache) fill(key string, most int64, build func(dir string) error) error {
 	if err := os.MkdirAll(c.dir, 0o700); err != nil {
 		return err
 	}
@@ -124,6 +125,9 @@ func (c *cache) fill(key string, build func(dir string) error) error {
 		return errors.New("the compiler is of another version than this process; restart it")
 	} else if err != nil {
 		return err
+	}
+	if info, err := os.Stat(filepath.Join(built, name)); err == nil && info.Size() > most {
+		return fmt.Errorf(costly, fmt.Sprintf("%d MiB of native code", most>>20))
 	}
 	seal, err := sealOf(filepath.Join(built, name))
 	if err != nil {

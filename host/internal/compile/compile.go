@@ -78,7 +78,9 @@ func (e *Engine) Compile(ctx context.Context, wasm []byte, tiny bool) (_ wazero.
 			if build == nil || tiny {
 				build = here
 			}
-			if err := e.cache.fill(key, func(dir string) error { return build(ctx, wasm, dir) }); err != nil {
+			// The code is loaded into this process. A real module's is about five times its size.
+			most := 16<<20 + 32*int64(len(wasm))
+			if err := e.cache.fill(key, most, func(dir string) error { return build(ctx, wasm, dir) }); err != nil {
 				return nil, false, err
 			}
 		}

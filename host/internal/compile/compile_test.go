@@ -109,6 +109,15 @@ func TestCostlyModules(t *testing.T) {
 	assert.ErrorContains(t, child(t, LimitsFor(0))(t.Context(), []byte("junk"), t.TempDir()), "not valid WebAssembly")
 }
 
+func TestOversizedCodeIsNotKept(t *testing.T) {
+	dir := t.TempDir()
+	c, err := openCache(dir)
+	require.NoError(t, err)
+	err = c.fill("key", 10, func(work string) error { return here(t.Context(), seven(t), work) })
+	assert.ErrorContains(t, err, "of native code")
+	assert.Empty(t, files(t, dir))
+}
+
 func TestPruneKeepsTheNewest(t *testing.T) {
 	c := &cache{dir: t.TempDir()}
 	for age, name := range []string{"new", "work-live/x", "middle", "old", "work-dead/x"} {

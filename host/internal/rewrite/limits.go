@@ -16,6 +16,7 @@ const (
 	maxElements    = 500_000 // in all element segments together
 	maxNameBytes   = 4096    // of an import or export
 	maxBodyBytes   = 8 << 20
+	maxBodyValues  = 16 << 20 // instructions, and the values that calls and blocks pass
 	maxLocals      = 50_000
 	maxTotalLocals = 10_000_000
 	maxNesting     = 100_000

@@ -39,6 +39,7 @@ func (f *function) enterLoop() {
 func (f *function) pass(s Signature) {
 	f.unpaid += len(s.Params) + len(s.Results)
 	f.values += len(s.Params) + len(s.Results)
+	limit("values in one function", uint64(f.values), maxBodyValues)
 }
 
 func (f *function) call(s Signature) {

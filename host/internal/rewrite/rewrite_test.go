@@ -72,7 +72,9 @@ func TestRefusals(t *testing.T) {
 		"20 million locals":     {withBody("\x01\x80\xda\xc4\x09\x7f"), "20000000 locals"},
 		"a count with no items": {raw("\x01\xff\xff\xff\xff\x0f"), "shorter than its contents"},
 		"huge tables":           {raw("\x04\x02\x70\x00\x80\x80\x40\x70\x00\x01"), "1048577 table entries"},
-		"deep nesting":          {withBody("\x00" + strings.Repeat("\x02\x40", maxNesting+1)), "nested blocks"},
+		"a tall operand stack": {raw("\x01\x01\x60\x00\xe8\x07"+strings.Repeat("\x7f", 1000), oneFunction,
+			code("\x00"+strings.Repeat("\x10\x00", 20_000))), "values in one function"},
+		"deep nesting": {withBody("\x00" + strings.Repeat("\x02\x40", maxNesting+1)), "nested blocks"},
 	} {
 		_, err := Rewrite(c.wasm)
 		assert.ErrorContains(t, err, c.want, name)
