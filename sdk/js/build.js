@@ -1,23 +1,24 @@
 // Builds a handler: node build.js ENTRY OUTPUT. It bundles the entry with its npm dependencies and
 // the runtime in src/, and links that script, QuickJS and glue.wat into one module.
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createHash } from "node:crypto";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import binaryen from "binaryen";
 import * as esbuild from "esbuild";
 
 /** @param {string} specifier */
 const locate = (specifier) => fileURLToPath(import.meta.resolve(specifier));
 
-/** Globals that cost too much to give to a script that never names them. */
+/** Globals that a script gets only if it names them: a small heap is quick to reset. */
 const optional = [
+  { named: /\b(fetch|Headers|Request|Response)\b/, module: "./src/fetch.ts" },
+  { named: /\bAbort(Controller|Signal)\b/, module: "./src/abort.ts" },
+  { named: /\bText(En|De)coder\b/, module: "./src/text.ts" },
   { named: /\bURL(SearchParams)?\b/, module: "core-js/stable/url/index.js" },
   { named: /\bstructuredClone\b/, module: "core-js/stable/structured-clone.js" },
 ];
-
-const exported = ["memory", "wasmworker_handle_v1", "wasmworker_reseed_v1"];
 
 /**
  * @param {string} entry
@@ -45,34 +46,51 @@ async function bundle(entry, polyfills) {
 }
 
 /**
- * @param {string} script
- * @returns {Uint8Array}
+ * Returns the path of QuickJS as glue.wat needs it: with only the exports that it imports, and with small
+ * functions inlined, since the host meters each call. That takes seconds, so it is kept for the next build.
+ * @param {string} glue
+ * @returns {Promise<string>}
  */
-function link(script) {
+async function engine(glue) {
+  const original = readFileSync(locate("quickjs-wasi/quickjs.wasm"));
+  const recipe = readFileSync(locate("./build.js"));
+  const key = createHash("sha256").update(original).update(recipe).update(glue).digest("hex");
+  const path = resolve("node_modules", ".cache", "wasmworker", `${key}.wasm`);
+  if (existsSync(path)) return path;
+
+  const { default: binaryen } = await import("binaryen");
+  const module = binaryen.readBinary(original);
+  const { value } = binaryen.getExportInfo(module.getExport("_initialize"));
+  module.addFunctionExport(value, "engine_initialize"); // the old name is the glue's to export
+  for (let i = module.getNumExports() - 1; i >= 0; i--) {
+    const { name } = binaryen.getExportInfo(module.getExportByIndex(i));
+    if (!glue.includes(`(import "engine" "${name}"`)) module.removeExport(name);
+  }
+  binaryen.setAlwaysInlineMaxSize(60);
+  binaryen.setAllowInliningFunctionsWithLoops(true);
+  module.runPasses(["remove-unused-module-elements", "inlining", "coalesce-locals"]);
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(`${path}.${process.pid}`, module.emitBinary());
+  renameSync(`${path}.${process.pid}`, path);
+  return path;
+}
+
+/**
+ * @param {string} script
+ * @returns {Promise<Uint8Array>}
+ */
+async function link(script) {
   const bytes = Buffer.from(script);
-  const glue = readFileSync(locate("./glue.wat"), "utf8")
-    .replace("0x5C217", String(bytes.length))
-    .replace("@SCRIPT@", bytes.toString("hex").replace(/../g, "\\$&"));
+  const glue = readFileSync(locate("./glue.wat"), "utf8");
+  const inputs = ["glue.wat", "env", await engine(glue), "engine"];
+  const features = ["--enable-bulk-memory", "--enable-nontrapping-float-to-int"];
   const dir = mkdtempSync(join(tmpdir(), "wasmworker-"));
   try {
-    writeFileSync(join(dir, "glue.wat"), glue);
-    const inputs = ["glue.wat", "env", locate("quickjs-wasi/quickjs.wasm"), "engine"];
-    const options = ["--enable-bulk-memory", "--enable-nontrapping-float-to-int", "-g"];
-    execFileSync(process.execPath, [locate("binaryen/bin/wasm-merge"), ...inputs, ...options, "-o", "merged.wasm"], {
-      cwd: dir,
-      stdio: "inherit",
-    });
-    binaryen.setDebugInfo(true);
-    const module = binaryen.readBinary(readFileSync(join(dir, "merged.wasm")));
-    const { BulkMemory, BulkMemoryOpt, Multivalue, NontrappingFPToInt, SignExt } = binaryen.Features;
-    module.setFeatures(BulkMemory | BulkMemoryOpt | Multivalue | NontrappingFPToInt | SignExt);
-    for (let i = module.getNumExports() - 1; i >= 0; i--) {
-      const { name } = binaryen.getExportInfo(module.getExportByIndex(i));
-      if (!exported.includes(name)) module.removeExport(name);
-    }
-    module.addFunctionExport("initialize", "_initialize"); // until now, that name was the engine's
-    module.runPasses(["remove-unused-module-elements"]);
-    return module.emitBinary();
+    const escaped = bytes.toString("hex").replace(/../g, "\\$&");
+    writeFileSync(join(dir, "glue.wat"), glue.replace("0x5C217", String(bytes.length)).replace("@SCRIPT@", escaped));
+    const merge = [locate("binaryen/bin/wasm-merge"), ...inputs, ...features, "-g", "-o", "merged.wasm"];
+    execFileSync(process.execPath, merge, { cwd: dir, stdio: "inherit" });
+    return readFileSync(join(dir, "merged.wasm"));
   } finally {
     rmSync(dir, { recursive: true });
   }
@@ -91,4 +109,4 @@ try {
   process.exit(1); // esbuild has said why
 }
 const needed = optional.filter(({ named }) => named.test(script)).map(({ module }) => module);
-writeFileSync(output, link(needed.length > 0 ? await bundle(entry, needed) : script));
+writeFileSync(output, await link(needed.length > 0 ? await bundle(entry, needed) : script));

@@ -3,7 +3,7 @@
 ;; a pointer to a QuickJS value, to be freed by whoever receives it as a result.
 (module
   (import "engine" "memory" (memory 1))
-  (import "engine" "_initialize" (func $engine_initialize))
+  (import "engine" "engine_initialize" (func $engine_initialize))
   (import "engine" "malloc" (func $malloc (param i32) (result i32)))
   (import "engine" "free" (func $free (param i32)))
   (import "engine" "qjs_init" (func $init (result i32)))
@@ -59,7 +59,7 @@
   (global $event (mut i32) (i32.const 0))
   (global $reseedable (mut i32) (i32.const 0))
 
-  (func $initialize (export "initialize")
+  (func $initialize (export "_initialize")
     (local $names i32) (local $script i32) (local $module i32)
     (call $engine_initialize)
     (if (call $init) (then unreachable))

@@ -9,6 +9,12 @@ export class AbortSignal {
   onabort: Listener | null = null;
   readonly listeners = new Set<Listener>();
 
+  static abort(reason?: unknown): AbortSignal {
+    const controller = new AbortController();
+    controller.abort(reason);
+    return controller.signal;
+  }
+
   static timeout(ms: number): AbortSignal {
     const controller = new AbortController();
     setTimeout(() => controller.abort(new DOMException("The time is up", "TimeoutError")), ms);
@@ -47,3 +53,5 @@ export class AbortController {
     for (const listener of [signal.onabort, ...signal.listeners]) listener?.({ type: "abort", target: signal });
   }
 }
+
+Object.assign(globalThis, { AbortController, AbortSignal });

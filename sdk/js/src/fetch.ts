@@ -143,3 +143,5 @@ export async function fetch(input: unknown, init?: RequestInit): Promise<Respons
   response.url = request.url;
   return response;
 }
+
+Object.assign(globalThis, { fetch, Headers, Request, Response });

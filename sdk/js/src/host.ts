@@ -31,7 +31,7 @@ export enum Part {
   Attempt,
   EnqueuedAt,
   Deadline,
-  Headers,
+  MessageHeaders,
   Exchange,
   RoutingKey,
   ContentType,

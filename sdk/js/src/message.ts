@@ -80,7 +80,7 @@ export class Message {
   /** The first value of each header, by its exact name. */
   get headers(): Record<string, string | undefined> {
     const headers: Record<string, string> = Object.create(null);
-    for (const [name, value] of readFields(Part.Headers)) headers[name] ??= value;
+    for (const [name, value] of readFields(Part.MessageHeaders)) headers[name] ??= value;
     return headers;
   }
 }

@@ -1,12 +1,9 @@
 // What runs around a handler: the globals, and the event loop.
-import { AbortController, AbortSignal } from "./abort.ts";
 import { console, show } from "./console.ts";
 import { Failure, Retry } from "./failure.ts";
-import { fetch, Headers, Request, Response } from "./fetch.ts";
 import { call, Op } from "./host.ts";
 import { type Handler, Message } from "./message.ts";
 import { crypto, emptyPool, random, usedCrypto } from "./random.ts";
-import { TextDecoder, TextEncoder } from "./text.ts";
 import { clearTimeout, runTimers, setInterval, setTimeout } from "./timers.ts";
 
 /** The events that glue.wat sends. */
@@ -93,7 +90,7 @@ Object.assign(globalThis, {
   __wasmworker_event: onEvent,
   self: globalThis,
   process: { env: Object.fromEntries([...pairs].map(([, name, value]) => [name, value])) },
-  ...{ console, crypto, TextEncoder, TextDecoder },
-  ...{ fetch, Headers, Request, Response, AbortController, AbortSignal },
+  console,
+  crypto,
   ...{ setTimeout, setInterval, clearTimeout, clearInterval: clearTimeout },
 });

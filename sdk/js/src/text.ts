@@ -50,3 +50,5 @@ function wholeCharacters(bytes: Uint8Array): number {
   }
   return bytes.length;
 }
+
+Object.assign(globalThis, { TextEncoder, TextDecoder });

@@ -71,3 +71,29 @@ fn handle(m: &Message) -> Result {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use wasmworker::testing::{Host, Outcome};
+    use wasmworker::{Headers, Response, Verdict};
+
+    fn run(host: &mut Host, scenario: &str) -> Outcome {
+        host.headers = Headers(vec![("scenario".into(), scenario.into()), ("name".into(), "colour".into())]);
+        host.run(super::handle, "text")
+    }
+
+    #[test]
+    fn the_fakes_stand_in_for_the_capabilities() {
+        let host = &mut Host::default();
+        assert_eq!(run(host, "kv-get").verdict, Verdict::Retry);
+        host.kv = Some(Default::default());
+        let outputs = ["kv-add", "kv-add", "kv-get", "kv-delete", "kv-get"].map(|step| run(host, step).output);
+        assert_eq!(outputs.concat(), b"true\nfalse\ntextabsent");
+
+        host.http = Some(Box::new(|request| Response { status: 201, body: request.body, ..Default::default() }));
+        assert_eq!(run(host, "http").output, b"201\n\ntext");
+
+        let event = &run(host, "publish").published[1];
+        assert_eq!((&*event.routing_key, event.priority, event.headers.get("colour")), ("a.b", 7, Some("blue")));
+    }
+}

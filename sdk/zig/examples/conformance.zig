@@ -36,7 +36,7 @@ const Scenario = enum {
     publish,
 };
 
-pub fn handle(m: *wasmworker.Message) !void {
+fn handle(m: *wasmworker.Message) !void {
     const headers = m.headers();
     const name = headers.get("scenario") orelse "";
     switch (std.meta.stringToEnum(Scenario, name) orelse return m.deadLetter("UnknownScenario", "{s}", .{name})) {
@@ -92,4 +92,30 @@ pub fn handle(m: *wasmworker.Message) !void {
             });
         },
     }
+}
+
+fn run(host: *wasmworker.testing.Host, comptime scenario: []const u8) wasmworker.testing.Result {
+    host.headers = &.{ .{ .name = "scenario", .value = scenario }, .{ .name = "name", .value = "colour" } };
+    return host.run(handle, "text");
+}
+
+fn created(request: wasmworker.Message.Request) wasmworker.Message.Response {
+    return .{ .status = 201, .body = request.body };
+}
+
+test "the fakes stand in for the capabilities" {
+    const equal = std.testing.expectEqualStrings;
+    var host: wasmworker.testing.Host = .init(std.testing.allocator);
+    defer host.deinit();
+    try equal("Denied", run(&host, "kv-get").reason);
+    host.kv = .empty;
+    try equal("true\n", run(&host, "kv-add").output);
+    try equal("false\n", run(&host, "kv-add").output);
+    try equal("text", run(&host, "kv-get").output);
+    try equal("", run(&host, "kv-delete").output);
+    try equal("absent", run(&host, "kv-get").output);
+
+    host.http = created;
+    try equal("201\n\ntext", run(&host, "http").output);
+    try equal("blue", run(&host, "publish").published[1].fields.get("colour").?);
 }

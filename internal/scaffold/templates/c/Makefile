@@ -13,7 +13,7 @@ SOURCES := $(filter-out test.c,$(wildcard *.c))
 handler.wasm: tools
 	$(WASM_CC) $(CFLAGS) -UNDEBUG -mexec-model=reactor -Wl,-z,stack-size=1048576 $(SOURCES) -o $@
 
-test:
+test: tools
 	$(TEST_CC) $(CFLAGS) -UNDEBUG $(SOURCES) test.c -o handler-test
 	./handler-test
 
