@@ -20,13 +20,13 @@ import (
 type deaths struct {
 	*session
 	// A note costs a round trip, and a whole prefetch window comes back after a death. A message that
-	// was running is near its front, so only the first ones and a trickle after that are watched. One
-	// that kills unwatched is nearer the front next time.
+	// was running is mostly near its front, so only the first ones and a trickle after that are watched.
 	budget *rate.Limiter
+	burst  burst // the rest
 }
 
 func newDeaths(s *session) *deaths {
-	return &deaths{session: s, budget: rate.NewLimiter(10, 256+s.config.Concurrency)}
+	return &deaths{session: s, budget: rate.NewLimiter(10, 256+s.config.Concurrency), burst: burst{session: s}}
 }
 
 // suspects lets one message that has seen a death run at a time. It belongs to the process, since
@@ -61,13 +61,22 @@ func (w *deaths) watch(j *job) (abi.Result, error) {
 		return abi.Result{}, err
 	}
 	earlier = slices.DeleteFunc(earlier, func(n note) bool { return n.Kind != noteStart && n.Kind != noteAlone })
-	switch count, certain := countDeaths(earlier); {
+	count, certain := countDeaths(earlier)
+	if count == 0 && !w.budget.Allow() {
+		watched, err := w.burst.enter()
+		if err != nil {
+			return abi.Result{}, err
+		}
+		defer w.burst.leave()
+		if !watched {
+			return w.runHandler(j)
+		}
+	}
+	switch {
 	case certain && count > w.config.MaxDeliveries:
 		j.notes = append(j.notes, earlier...)
 		description := fmt.Sprintf("hosts have died %d times with this message, and max_deliveries is %d", count, w.config.MaxDeliveries)
 		return abi.Result{Verdict: abi.DeadLetter, Reason: abi.ReasonDeliveryLimit, Description: description}, nil
-	case count == 0 && !w.budget.Allow():
-		return w.runHandler(j)
 	case count == 0 && w.config.MaxDeliveries > 1:
 		return w.runNoted(j, noteStart, nil)
 	}

@@ -32,6 +32,7 @@ const (
 	noteStart   = "start"   // the handler is running, beside other messages
 	noteAlone   = "alone"   // the handler is running, alone
 	noteRequeue = "requeue" // an ordered message failed, and waits in place
+	noteBurst   = "burst"   // redelivered messages are running with no notes of their own
 )
 
 const (

@@ -79,6 +79,7 @@ func (s *session) run() {
 	s.sub.Stop()
 	s.startRunner() // gives back what was prefetched, while the others may still be busy
 	s.runners.Wait()
+	s.deaths.burst.end(false)
 
 	ctx, cancel := context.WithTimeout(context.Background(), grace)
 	defer cancel()
