@@ -112,8 +112,9 @@ func (r *round) poison(ctx context.Context) error {
 	if err := r.send(ctx, r.client, 0, []message{m}); err != nil {
 		return err
 	}
-	// A message deep in a prefetch may kill a few more than the limit.
-	for deaths := 0; deaths <= 4*maxDeliveries; deaths++ {
+	// A message deep in a prefetch may kill two hosts more than it takes to pass the limit. One that was
+	// redelivered before it first ran is taken to have killed one already.
+	for deaths := 0; deaths <= maxDeliveries+3; deaths++ {
 		var running *host
 		err := r.await(ctx, "the poison to run or to end", func(context.Context) error {
 			for _, h := range r.hosts {
@@ -125,7 +126,7 @@ func (r *round) poison(ctx context.Context) error {
 			return unless(r.settled(from, func(m *message) bool { return m.poison }), "it has done neither")
 		})
 		if err != nil || running == nil {
-			return errors.Join(err, unless(err != nil || deaths > maxDeliveries, "it ended after only %d deaths", deaths))
+			return errors.Join(err, unless(err != nil || deaths >= maxDeliveries, "it ended after only %d deaths", deaths))
 		}
 		err = steps(ctx,
 			func(context.Context) error { return r.stop(running, os.Kill) },

@@ -20,8 +20,20 @@ import (
 	"github.com/wasmworker/wasmworker/internal/testkit/program"
 )
 
-// shares divide the messages between the brokers, roughly by their speed.
-var shares = map[string]int{embedded: 8, natsServer: 8, rabbitNode: 3, cluster: 1}
+// These divide the work so that the rounds take about as long as one another.
+var (
+	messageShares = map[string]int{embedded: 43, natsServer: 45, rabbitNode: 9, cluster: 3}
+	faultShares   = map[string]int{embedded: 36, natsServer: 29, rabbitNode: 21, cluster: 14}
+)
+
+// share returns a broker's part of a total, rounded up.
+func share(total int, shares map[string]int, name string, brokers []string) int {
+	whole := 0
+	for _, other := range brokers {
+		whole += shares[other]
+	}
+	return (total*shares[name] + whole - 1) / whole
+}
 
 func main() {
 	log.SetFlags(log.Ltime | log.LUTC)
@@ -70,15 +82,11 @@ func (g *rig) run(brokers []string, messages, count int, kinds []string) (err er
 	if err := g.build(ctx); err != nil {
 		return errors.Join(err, os.RemoveAll(g.root))
 	}
-	whole := 0
-	for _, name := range brokers {
-		whole += shares[name]
-	}
 	results := make([]result, len(brokers))
 	var rounds sync.WaitGroup
 	for i, name := range brokers {
 		rounds.Go(func() {
-			results[i] = g.play(ctx, name, (messages*shares[name]+whole-1)/whole, (count+i)/len(brokers), kinds)
+			results[i] = g.play(ctx, name, share(messages, messageShares, name, brokers), share(count, faultShares, name, brokers), kinds)
 			if err := results[i].err; err != nil {
 				g.logf("%s: %v", name, err)
 			}
