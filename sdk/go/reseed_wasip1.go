@@ -30,7 +30,7 @@ func cheaprand() uint32
 func findGenerator() {
 	const searched = 4096 // bytes; the runtime's whole struct is about half of that
 	for offset := 0; offset < searched; offset += 8 {
-		if g := (*generator)(unsafe.Add(getm(), offset)); g.gave(rand.Uint64()) && g.gave(rand.Uint64()) {
+		if g := (*generator)(unsafe.Add(getm(), offset)); g.gave(rand.Uint64()) && g.gave(rand.Uint64()) { //nolint:staticcheck // two draws
 			before := g.cheap
 			if cheaprand(); g.cheap != before {
 				runtimeGenerator = g

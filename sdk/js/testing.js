@@ -73,7 +73,15 @@ export function run(payload, options = {}) {
   ].map((part) => Buffer.from(part ?? ""));
   const environ = Object.entries(o.env ?? {}).map(([name, value]) => Buffer.from(`${name}=${value}\0`));
   /** @type {Result} */
-  const result = { verdict: "crash", reason: "", description: "", retryAfterMs: 0, output: "", published: [], logs: [] };
+  const result = {
+    verdict: "crash",
+    reason: "",
+    description: "",
+    retryAfterMs: 0,
+    output: "",
+    published: [],
+    logs: [],
+  };
   /** @type {Buffer[]} */
   const output = [];
   let skipped = 0n; // nanoseconds: a sleep moves the clocks on, and takes no time

@@ -35,7 +35,11 @@ const cases: Record<string, () => unknown> = {
     const decoder = new TextDecoder();
     const bytes = new TextEncoder().encode("\ufeff€𝄞\ud800");
     const pieces = [...bytes].map((byte) => decoder.decode(Uint8Array.of(byte), { stream: true }));
-    return [pieces.join(""), new TextEncoder().encodeInto("a€", new Uint8Array(3)), decoder.decode(Uint8Array.of(97, 255))];
+    return [
+      pieces.join(""),
+      new TextEncoder().encodeInto("a€", new Uint8Array(3)),
+      decoder.decode(Uint8Array.of(97, 255)),
+    ];
   },
   fatal: () => new TextDecoder("utf-8", { fatal: true }).decode(Uint8Array.of(255)),
   url: () => new URL("../b?q=a b", "https://EXAMPLE.com:443/x/y/z").href,
@@ -44,7 +48,10 @@ const cases: Record<string, () => unknown> = {
     return [request.method, request.headers.get("Content-Type"), await request.text()];
   },
   aborted: () => fetch("https://api.example", { signal: AbortSignal.abort("enough") }),
-  clone: () => structuredClone(new Map([[1, new Date(5)]])).get(1)?.getTime(),
+  clone: () =>
+    structuredClone(new Map([[1, new Date(5)]]))
+      .get(1)
+      ?.getTime(),
   log: () => console.log("%s has %d%%", "it", 5, { a: 1n, b: new Set([2]) }, null),
 };
 

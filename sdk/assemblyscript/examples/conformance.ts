@@ -1,5 +1,18 @@
 // The handler that the conformance kit drives: see docs/handlers/conformance.md.
-import { ack, deadLetter, drop, env, handle, kv, Message, Publication, Reply, Request, retry, Verdict } from "./wasmworker";
+import {
+  ack,
+  deadLetter,
+  drop,
+  env,
+  handle,
+  kv,
+  Message,
+  Publication,
+  Reply,
+  Request,
+  retry,
+  Verdict,
+} from "./wasmworker";
 
 let count = 100;
 

@@ -6,7 +6,8 @@ test("the fakes stand in for the capabilities", () => {
   /** @type {import("./wasmworker/testing.js").Options} */
   const host = {};
   /** @param {string} scenario */
-  const play = (scenario) => run("text", { ...host, headers: { scenario, name: "colour", url: "https://api.example" } });
+  const play = (scenario) =>
+    run("text", { ...host, headers: { scenario, name: "colour", url: "https://api.example" } });
 
   assert.match(play("kv-get").description, /allow\.kv/);
   host.kv = new Map();
