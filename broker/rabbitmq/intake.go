@@ -78,11 +78,10 @@ func (c *consumer) resize() error {
 // starve sends no acks until nothing is on its way to the consumer, and reports whether that came
 // about in time. A quorum queue takes back what a cancel overtakes, and marks it as redelivered.
 func (c *consumer) starve() bool {
-	const quiet, patience = 5 * time.Millisecond, 100 * time.Millisecond
+	const quiet, trickle, slowBroker = 5 * time.Millisecond, 100 * time.Millisecond, 3 * time.Second
 	ticker := time.NewTicker(quiet)
 	defer ticker.Stop()
 	start, seen, empty := time.Now(), c.lastTag, 0
-	before := seen
 	for room := c.room(); room > 0; {
 		select {
 		case raw, open := <-c.intake.source:
@@ -91,19 +90,29 @@ func (c *consumer) starve() bool {
 			}
 			c.receive(&raw)
 			room--
+			continue
 		case <-ticker.C:
-			if time.Since(start) > patience {
-				return c.lastTag == before
+		}
+		flowing, waited := c.lastTag != seen, time.Since(start)
+		if seen = c.lastTag; flowing && waited < trickle {
+			empty = 0
+			continue
+		}
+		q, err := c.ch.count(c.queue)
+		switch {
+		case err != nil:
+			return false
+		case q.Messages > 0:
+			// The prefetch will fill, unless the queue has a single active consumer and it is another.
+			if empty = 0; waited > slowBroker || waited > trickle && c.lastTag < c.intake.first {
+				return !flowing
 			}
-			if c.lastTag != seen {
-				seen, empty = c.lastTag, 0
-			} else if q, err := c.ch.count(c.queue); err != nil {
-				return false
-			} else if q.Messages == 0 {
-				// The first answer can overtake deliveries; the second cannot.
-				if empty++; empty == 2 {
-					return true
-				}
+		case flowing:
+			return false
+		default:
+			// The first answer can overtake deliveries; the second cannot.
+			if empty++; empty == 2 {
+				return true
 			}
 		}
 	}

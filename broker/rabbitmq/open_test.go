@@ -45,7 +45,7 @@ func TestOpenNamesTheCause(t *testing.T) {
 		} {
 			s.Run(want, func(t *testing.T) {
 				t.Parallel()
-				_, err := Open(s.ctx, options)
+				_, err := Open(t.Context(), options)
 				require.ErrorContains(t, err, want)
 				assert.NotContains(t, err.Error(), rabbit.Password)
 				assert.NotContains(t, err.Error(), "\n")
