@@ -103,7 +103,7 @@ func onEachBroker(t *testing.T, test func(s *site)) {
 }
 
 func (s *site) write(name, text string) {
-	require.NoError(s, os.WriteFile(filepath.Join(s.Dir, name), []byte(text), 0o600))
+	require.NoError(s, os.WriteFile(s.path(name), []byte(text), 0o600))
 }
 
 // configure writes a config with the one worker "jobs", which runs the puppet.
@@ -172,10 +172,7 @@ type host struct {
 // start starts a host, and waits until its workers run.
 func (s *site) start(args ...string) host {
 	s.Helper()
-	started, err := s.Start(s.patience(), args...)
-	require.NoError(s, err)
-	s.Cleanup(func() { started.Stop(os.Kill) })
-	h := host{started, s}
+	h := s.listen(args...)
 	h.await("worker started")
 	return h
 }

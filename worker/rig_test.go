@@ -60,7 +60,7 @@ func newRig(t *testing.T) *rig {
 	r := &rig{t, worker.DefaultConfig(fmt.Sprint("q", queues.Add(1)))}
 	r.Retry.Delay, r.Logger, r.Config.Output = time.Millisecond, quiet, r.Queue+".out"
 	r.Module = func() string { return "sha256:test" }
-	require.NoError(t, worker.Declare(t.Context(), embedded, &r.Config))
+	require.NoError(t, r.host(nil).Declare(t.Context()))
 	return r
 }
 

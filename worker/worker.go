@@ -149,7 +149,7 @@ func (w *Worker) resubscribe(ctx context.Context) broker.Subscription {
 func (w *Worker) subscribe(ctx context.Context) (sub broker.Subscription, err error) {
 	defer func() { w.setProblem(err) }()
 	c := &w.config
-	if err := Declare(ctx, w.broker, c); err != nil {
+	if err := w.Declare(ctx); err != nil {
 		return nil, err
 	}
 	options := broker.SubscribeOptions{Prefetch: c.Concurrency, Hold: c.Timeout}
@@ -159,9 +159,10 @@ func (w *Worker) subscribe(ctx context.Context) (sub broker.Subscription, err er
 	return w.broker.Subscribe(ctx, c.Queue, options)
 }
 
-// Declare makes the queues and bindings that a worker needs. An exchange that is missing is made as a
-// topic exchange, which also matches exact keys.
-func Declare(ctx context.Context, b broker.Topology, c *Config) error {
+// Declare makes the queues and bindings that the worker needs, as Start does. An exchange that is
+// missing is made as a topic exchange, which also matches exact keys.
+func (w *Worker) Declare(ctx context.Context) error {
+	b, c := w.broker, &w.config
 	for _, queue := range c.Queues() {
 		if err := b.CreateQueue(ctx, queue); err != nil {
 			return err

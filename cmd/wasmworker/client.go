@@ -36,12 +36,16 @@ func (c *cli) withClient(do work, needsHost func(*cobra.Command, []string) bool)
 			return badInput("--token is empty")
 		}
 		c.host, c.token = cmp.Or(c.host, os.Getenv("WASMWORKER_HOST")), cmp.Or(c.token, os.Getenv("WASMWORKER_TOKEN"))
-		conf, err := c.loadFrom(cmd, config.Sources{NoHandlers: true}, choice{})
+		from := config.Sources{For: config.Queues}
+		if needsHost(cmd, args) {
+			from.For = config.FindingHost
+		}
+		conf, err := c.loadFrom(cmd, from, choice{})
 		if err != nil {
 			return err
 		}
 		var api *admin.Client
-		if needsHost(cmd, args) {
+		if from.For == config.FindingHost {
 			api, err = admin.Remote(conf, c.host, c.token)
 		} else {
 			var local *service.Service

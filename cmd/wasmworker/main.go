@@ -111,6 +111,7 @@ func rootCommand(c *cli) *cobra.Command {
 		}
 	}
 	root.AddCommand(versionCommand(c), compileCommand(c))
+	c.completeNames(root)
 	return root
 }
 

@@ -19,7 +19,7 @@ func topologyCommand(c *cli) *cobra.Command {
 		Example: "  wasmworker topology > definitions.json\n  rabbitmqctl import_definitions definitions.json",
 		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			conf, err := c.loadFrom(cmd, config.Sources{NoHandlers: true}, choice{})
+			conf, err := c.loadFrom(cmd, config.Sources{For: config.Queues}, choice{})
 			if err != nil {
 				return err
 			}

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/go-viper/mapstructure/v2"
@@ -65,6 +66,14 @@ func (r *route) decode(request *http.Request, in any) error {
 	for name, values := range query {
 		if fields[name] = values; len(values) == 1 {
 			fields[name] = values[0]
+		}
+	}
+	// A variable that was not set must not widen what is replayed or discarded.
+	if _, selects := in.(interface{ Selects() bool }); selects && r.method != http.MethodGet {
+		for name, value := range fields {
+			if list, _ := value.([]any); value == "" && name != "body" || slices.Contains(list, "") {
+				return service.BadInput("%.40s is empty", name)
+			}
 		}
 	}
 	for _, name := range r.pathFields() {

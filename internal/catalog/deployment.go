@@ -163,7 +163,7 @@ func (d *Deployment) RollBack(to, by string) error {
 		return fmt.Errorf("%w: %d digests start with %q; give more of it", ErrNoVersion, len(fits), to)
 	}
 	d.Reject(by, "")
-	d.Stable.Left = true
+	d.Stable.Left = to == ""
 	d.install(fits[len(fits)-1])
 	d.log("rolled back", d.Stable, by, "")
 	return nil

@@ -16,16 +16,16 @@ import (
 
 // Config is everything that a host is told. After Load, no setting needs a default filled in.
 type Config struct {
-	Broker       Broker            `koanf:"broker"`
+	Broker       Broker            `koanf:"broker" for:"queues"`
 	DataDir      Path              `koanf:"data_dir"`
 	HTTP         HTTP              `koanf:"http"`
-	State        State             `koanf:"state"`
+	State        State             `koanf:"state" for:"queues"`
 	DrainTimeout time.Duration     `koanf:"drain_timeout"`
 	LogLevel     slog.Level        `koanf:"log_level"`
 	MaxMemory    Size              `koanf:"max_memory"`
-	Tenants      map[string]Tenant `koanf:"tenants"`
-	Defaults     Worker            `koanf:"defaults"`
-	Workers      map[string]Worker `koanf:"workers"`
+	Tenants      map[string]Tenant `koanf:"tenants" for:"queues"`
+	Defaults     Worker            `koanf:"defaults" for:"queues"`
+	Workers      map[string]Worker `koanf:"workers" for:"queues"`
 
 	// File is the file that was read, or "" if there was none.
 	File string `koanf:"-"`

@@ -156,10 +156,7 @@ func TestErrorsNameThePlaceAndTheFix(t *testing.T) {
 }
 
 func TestTheManualShowsEverySettingWithItsDefault(t *testing.T) {
-	page, err := os.ReadFile(testkit.Path("docs", "configuration.md"))
-	require.NoError(t, err)
-	_, example, _ := strings.Cut(string(page), "```yaml\n")
-	example, _, _ = strings.Cut(example, "```")
+	example := testkit.CodeBlocks(t, "docs/configuration.md", "yaml")[0]
 	for _, settings := range []reflect.Type{reflect.TypeFor[Config](), reflect.TypeFor[Broker](), reflect.TypeFor[Worker]()} {
 		for key := range keys(settings) {
 			assert.True(t, strings.Contains(example, key+":"), key)

@@ -17,10 +17,10 @@ import (
 // Config before they are merged, so that an error can say where it was made. It works on the text of
 // each value: YAML's own typing would turn the version 1.10 into 1.1.
 type layer struct {
-	name       string
-	folder     string                      // that paths are relative to
-	noHandlers bool                        // leave out what only a running worker needs
-	lookup     func(string) (string, bool) // for ${NAME}; nil leaves it as text
+	name    string
+	folder  string // that paths are relative to
+	purpose Purpose
+	lookup  func(string) (string, bool) // for ${NAME}; nil leaves it as text
 }
 
 func (s *layer) errorAt(node *yaml.Node, path []string, err error) error {
@@ -124,7 +124,7 @@ func (s *layer) readKeys(node *yaml.Node, path []string, t reflect.Type) (any, e
 		if _, repeated := values[key]; repeated {
 			return nil, s.errorAt(&child, append(path, key), fmt.Errorf("given twice, in different spellings"))
 		}
-		if s.noHandlers && field.Tag.Get("running") != "" {
+		if !s.purpose.needs(field) {
 			continue
 		}
 		value, err := s.read(&child, append(path, key), field.Type, field.Tag)

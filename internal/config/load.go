@@ -35,8 +35,23 @@ type Sources struct {
 	Flags   []Flag
 	// Only, if set, is the name of the one worker that Flags describe. The file's workers are left out.
 	Only string
-	// NoHandlers says that no handler will run, so the variables that only they need may be unset.
-	NoHandlers bool
+	For  Purpose
+}
+
+// A Purpose says how much of the file is needed. The rest is not read, so a command works in a shell
+// that lacks the host's secrets, and can ask a host what is wrong with a file that it has refused.
+type Purpose int
+
+// The purposes, from the one that needs most.
+const (
+	Running     Purpose = iota
+	Queues              // leaves out the settings tagged for:"running"
+	FindingHost         // also leaves out those tagged for:"queues"
+)
+
+func (p Purpose) needs(field reflect.StructField) bool {
+	least, tagged := map[string]Purpose{"running": Running, "queues": Queues}[field.Tag.Get("for")]
+	return !tagged || p <= least
 }
 
 // A Flag gives one setting.
@@ -140,7 +155,7 @@ func loadFile(k *koanf.Koanf, file string, from Sources) error {
 	if err != nil {
 		return fmt.Errorf("cannot read the config: %w", err)
 	}
-	s := &layer{name: file, folder: filepath.Dir(file), noHandlers: from.NoHandlers, lookup: func(name string) (string, bool) {
+	s := &layer{name: file, folder: filepath.Dir(file), purpose: from.For, lookup: func(name string) (string, bool) {
 		for _, entry := range slices.Backward(from.Environ) {
 			if value, found := strings.CutPrefix(entry, name+"="); found {
 				return value, true

@@ -14,8 +14,7 @@ import (
 	"github.com/wasmworker/wasmworker/worker"
 )
 
-// Worker is one handler on one queue. Commands that run no handler skip the settings tagged running,
-// so that they work in a shell that lacks the host's secrets.
+// Worker is one handler on one queue.
 type Worker struct {
 	Module        Module            `koanf:"module"`
 	Queue         string            `koanf:"queue"`
@@ -34,15 +33,15 @@ type Worker struct {
 	Rate          Rate              `koanf:"rate"`
 	Breaker       *Breaker          `koanf:"breaker"`
 	Output        string            `koanf:"output"`
-	Args          []string          `koanf:"args" running:"only"`
-	Env           map[string]string `koanf:"env" running:"only"`
-	Secrets       map[string]string `koanf:"secrets" running:"only"`
-	Files         map[string]Path   `koanf:"files" running:"only"`
+	Args          []string          `koanf:"args" for:"running"`
+	Env           map[string]string `koanf:"env" for:"running"`
+	Secrets       map[string]string `koanf:"secrets" for:"running"`
+	Files         map[string]Path   `koanf:"files" for:"running"`
 	Allow         Allow             `koanf:"allow"`
 	HTTPCA        Path              `koanf:"http_ca"`
 	Tenant        string            `koanf:"tenant"`
 	Owner         string            `koanf:"owner"`
-	Notify        string            `koanf:"notify" running:"only"`
+	Notify        string            `koanf:"notify" for:"running"`
 }
 
 // Binding routes an exchange to a worker's queue.

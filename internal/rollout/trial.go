@@ -89,14 +89,17 @@ func (t *Trial) countCanary(failure *abi.Result, acknowledged bool) {
 // dependency fails one call in ten, nine in ten of the canary's failures succeed on the second run.
 // So the question is how likely the stable module would be to fail as often.
 func (t Tally) judge(needed int) Conclusion {
-	// The stable module is taken to have acknowledged whatever the canary did.
-	usual := float64(t.StableFailures+t.Failures-t.Regressions+1) / float64(t.StableRuns+t.Runs+2)
+	failures, runs := t.StableFailures, t.StableRuns
+	if runs == 0 { // the canary has all messages, so the stable module is known only by its second runs
+		failures, runs = t.Failures-t.Regressions, t.Runs
+	}
+	usual := float64(failures+1) / float64(runs+2)
 	switch {
 	case t.Regressions >= 3 && atLeast(t.Failures, t.Runs, usual) < 0.0002: // strict, as it is asked after every run
 		return Worse
 	case t.Runs < needed:
 		return Undecided
-	case t.Regressions == 0 || float64(t.Failures) <= usual*float64(t.Runs):
+	case t.Regressions == 0 || t.Failures*runs <= failures*t.Runs:
 		return AsGood
 	case t.Runs < 10*needed:
 		return Undecided

@@ -49,14 +49,14 @@ type Unit struct {
 
 	switching sync.Mutex // held while the worker starts or drains
 
-	mu         sync.Mutex
-	deployment catalog.Deployment
-	stable     *host.Module
-	trial      *trial
-	running    bool
-	moduleErr  error // why the latest module was not taken
-	startErr   error
-	abortStart context.CancelFunc
+	mu                sync.Mutex
+	deployment        catalog.Deployment
+	stable            *host.Module
+	trial             *trial
+	running, declared bool
+	moduleErr         error // why the latest module was not taken
+	startErr          error
+	abortStart        context.CancelFunc
 }
 
 func (s *Service) newUnit(spec Spec, tenant *Tenant, replaced *Unit) *Unit {
@@ -202,7 +202,8 @@ func (u *Unit) switchOver(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	u.mu.Lock()
-	wanted := u.service.serving.Load() && u.life.Err() == nil && u.stable != nil && !u.deployment.Paused && isClosed(u.after)
+	active := u.service.serving.Load() && u.life.Err() == nil && isClosed(u.after)
+	wanted := active && u.stable != nil && !u.deployment.Paused
 	running := u.running
 	u.abortStart = cancel
 	u.mu.Unlock()
@@ -213,13 +214,15 @@ func (u *Unit) switchOver(ctx context.Context) (err error) {
 		patience, cancel := context.WithTimeout(u.service.force, u.service.Config().DrainTimeout)
 		defer cancel()
 		u.worker.Drain(patience)
+	case active && !u.declared: // its messages must have somewhere to wait
+		err = u.worker.Declare(ctx)
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if err != nil && u.startErr == nil && ctx.Err() == nil && (u.Submitted || u.after != nil) {
 		u.log.Warn("cannot start; will keep trying", "error", err)
 	}
-	u.running, u.startErr = wanted && err == nil, err
+	u.running, u.declared, u.startErr = wanted && err == nil, u.declared || active && err == nil, err
 	return err
 }
 

@@ -16,6 +16,7 @@ type load struct {
 	handlers       int
 	message, pause time.Duration
 	from           time.Duration // when it starts
+	weight         int
 }
 
 // simulate runs loads on a fake clock until a time. It returns how long each handler ran in the last
@@ -32,6 +33,7 @@ func simulate(t *testing.T, slots int, until time.Duration, loads ...load) (ran 
 		ran, waited = make([][]time.Duration, len(loads)), make([]time.Duration, len(loads))
 		for i, l := range loads {
 			share := g.Share()
+			share.SetWeight(l.weight)
 			ran[i] = make([]time.Duration, l.handlers)
 			for j := range l.handlers {
 				running.Go(func() {
@@ -92,4 +94,10 @@ func TestLightShareHardlyWaits(t *testing.T) {
 func TestIdleTimeIsNotSavedUp(t *testing.T) {
 	ran, _ := simulate(t, 1, 2*time.Second, load{handlers: 1, message: time.Hour}, load{handlers: 1, message: time.Hour, from: time.Second})
 	assert.InDelta(t, 0.5, seconds(ran[0]), 0.02)
+}
+
+func TestSharesGetTimeByTheirWeightHoweverManyHandlersTheyRun(t *testing.T) {
+	ran, _ := simulate(t, 2, 2*time.Second, load{handlers: 4, message: time.Hour, weight: 3}, load{handlers: 64, message: time.Hour})
+	assert.InDelta(t, 1.5, seconds(ran[0]), 0.05)
+	assert.InDelta(t, 0.5, seconds(ran[1]), 0.05)
 }

@@ -1,0 +1,106 @@
+package host
+
+import (
+	"context"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/wasmworker/wasmworker/abi"
+	"github.com/wasmworker/wasmworker/internal/testkit"
+)
+
+// waiter returns a module that makes one key-value call, which lasts as long as the store likes.
+func waiter(t *testing.T) []byte {
+	return reactor(t, `(import "wasmworker_v1" "kv_get" (func $get (param i32 i32) (result i32)))`, `(drop (call $get (i32.const 0) (i32.const 1)))`)
+}
+
+// A turnstile is a store whose calls wait until they are let through.
+type turnstile struct {
+	KV
+	arrived, let chan struct{}
+}
+
+func (s *turnstile) Get(context.Context, string) ([]byte, error) {
+	s.arrived <- struct{}{}
+	<-s.let
+	return nil, nil
+}
+
+func TestHowManyMessagesAreAdmitted(t *testing.T) {
+	const messages = 12
+	for name, c := range map[string]struct {
+		limits Limits
+		host   int64
+		want   int
+	}{
+		"a group's concurrency": {limits: Limits{Concurrency: 3}, want: 3},
+		"a group's memory":      {limits: Limits{Memory: 5 << 19}, want: 2},
+		"a host's memory, of which a waiting handler counts only what it has": {host: 2 << 20, want: messages},
+		"a host's memory, when what waiting handlers have leaves no room":     {host: 1<<20 + 4*wasmPage, want: 5},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRuntime(t, Options{Memory: c.host})
+			group, store := r.NewGroup(), &turnstile{arrived: make(chan struct{}, messages), let: make(chan struct{})}
+			group.SetLimits(c.limits)
+			m := loadInto(t, r, waiter(t), Settings{Group: group, KV: store, Memory: 1 << 20})
+			var running sync.WaitGroup
+			for range messages {
+				running.Go(func() { assert.Equal(t, abi.Ack, handle(t, m, "").Verdict) })
+			}
+			for range c.want {
+				testkit.Receive(t, "a call", store.arrived)
+			}
+			if c.want < messages {
+				impatient, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+				defer cancel()
+				_, err := m.Handle(impatient, &abi.Message{})
+				require.ErrorIs(t, err, context.DeadlineExceeded)
+				assert.Empty(t, store.arrived)
+			}
+			close(store.let)
+			running.Wait()
+		})
+	}
+}
+
+func TestAModuleWhoseLimitIsAboveTheHostsIsRefused(t *testing.T) {
+	_, err := newRuntime(t, Options{Memory: 1 << 20}).Load(t.Context(), waiter(t), Settings{Memory: 2 << 20})
+	assert.ErrorContains(t, err, "max_memory")
+}
+
+func TestACappedGroupRestsAndThatIsNoTimeout(t *testing.T) {
+	r := newRuntime(t, Options{})
+	group := r.NewGroup()
+	group.SetLimits(Limits{CPU: 0.1})
+	m := loadInto(t, r, reactor(t, "", `(loop $again (br $again))`), Settings{Group: group, Timeout: 40 * time.Millisecond})
+	began := time.Now()
+	first := handle(t, m, "")
+	handle(t, m, "")
+	assert.Equal(t, abi.ReasonTimeout, first.Reason)
+	assert.GreaterOrEqual(t, first.CPU, 40*time.Millisecond)
+	assert.GreaterOrEqual(t, time.Since(began), 400*time.Millisecond-cpuBurst)
+}
+
+func TestOutputCanBeBoundedLower(t *testing.T) {
+	writer := reactor(t, `(import "wasmworker_v1" "write" (func $write (param i32 i32)))`, `(call $write (i32.const 0) (local.get $len))`)
+	m := load(t, writer, Settings{Output: 4})
+	assert.Equal(t, abi.Ack, handle(t, m, "four").Verdict)
+	assert.Equal(t, abi.ReasonOutputLimit, handle(t, m, "five!").Reason)
+}
+
+func TestAGuardedClientFollowsNoRedirectOffItsList(t *testing.T) {
+	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("it was reached") }))
+	defer other.Close()
+	allowed := httptest.NewServer(http.RedirectHandler(other.URL, http.StatusFound))
+	defer allowed.Close()
+	client, err := NewHTTPClient([]string{allowed.URL}, nil)
+	require.NoError(t, err)
+	_, err = client.Get(allowed.URL) //nolint:bodyclose // there is none with an error
+	assert.ErrorContains(t, err, "allow.http")
+}

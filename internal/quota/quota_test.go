@@ -1,0 +1,85 @@
+package quota
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"log/slog"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/wasmworker/wasmworker/internal/state"
+)
+
+func TestKeyValueDataIsBoundedAcrossHostsAndFreedByDeletionAndExpiry(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store, ctx := state.Memory(), t.Context()
+		defer store.Close()
+		first, second := NewKV(store), NewKV(store)
+		first.SetLimit(2500)
+		second.SetLimit(2500)
+		sync := func() {
+			require.NoError(t, first.Sync(ctx))
+			require.NoError(t, second.Sync(ctx))
+		}
+		kilobyte := make([]byte, 1000)
+
+		for range 10 {
+			require.NoError(t, first.Set(ctx, "lasting", kilobyte, 0), "a value that replaces another takes its room")
+		}
+		require.NoError(t, first.Set(ctx, "brief", kilobyte, time.Hour))
+		sync()
+		require.ErrorIs(t, second.Set(ctx, "third", kilobyte, 0), ErrFull)
+		swapped, current, err := second.Swap(ctx, "brief", nil, kilobyte, 0)
+		assert.Equal(t, []any{false, kilobyte, nil}, []any{swapped, current, err})
+
+		time.Sleep(70 * time.Minute)
+		sync()
+		require.NoError(t, second.Set(ctx, "third", kilobyte, 0))
+		require.ErrorIs(t, second.Set(ctx, "fourth", kilobyte, 0), ErrFull)
+		require.NoError(t, second.Set(ctx, "lasting", nil, 0))
+		require.NoError(t, second.Set(ctx, "fourth", []byte{}, 0))
+		value, err := first.Get(ctx, "fourth")
+		require.NoError(t, err)
+		assert.Equal(t, []byte{}, value)
+	})
+}
+
+func TestABacklogIsRefusedOnlyWhenItIsReallyFull(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		queued := 0
+		b := Backlog{Count: func(context.Context) (int, error) { return queued, nil }}
+		for range 50 {
+			require.NoError(t, b.Admit(t.Context(), 1, 0, 10), "they are handled as they come")
+		}
+		for ; b.Admit(t.Context(), 1, 0, 10) == nil; queued++ {
+			require.Less(t, queued, 10)
+		}
+		assert.Equal(t, 10, queued)
+
+		queued = 0
+		time.Sleep(time.Second)
+		require.NoError(t, b.Admit(t.Context(), 10, time.Hour, 10))
+		time.Sleep(59 * time.Minute)
+		require.ErrorIs(t, b.Admit(t.Context(), 1, 0, 10), ErrBacklog, "delayed messages count, though no queue has them")
+		time.Sleep(10 * time.Minute)
+		require.NoError(t, b.Admit(t.Context(), 1, 0, 10))
+	})
+}
+
+func TestLinesPastTheRateAreDroppedAndOwnedUpTo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out bytes.Buffer
+		log := slog.New(NewLogRate(5).Wrap(slog.NewTextHandler(&out, nil))).With("worker", "w")
+		for i := range 100 {
+			log.Info(fmt.Sprint("line ", i))
+		}
+		assert.Equal(t, burst(5), strings.Count(out.String(), `msg="line `))
+		assert.Contains(t, out.String(), `log_rate" worker=w dropped=1`)
+	})
+}
