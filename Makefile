@@ -1,9 +1,9 @@
 export PATH := $(shell scripts/tools --path):$(PATH)
 
-.PHONY: help build demo tools test lint fuzz bench chaos
+.PHONY: help build demo tools test lint fuzz bench chaos release
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-6s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-7s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build ./wasmworker
 	go build ./cmd/wasmworker
@@ -22,12 +22,17 @@ lint: tools ## Run the linters and type checkers of every language
 	cd bench && golangci-lint run ./...
 	shellcheck .ci/run scripts/*
 	scripts/lint-sdks
+	scripts/lint-console
 
 fuzz: ## Fuzz each parser for FUZZTIME (default 10s)
 	@scripts/fuzz
 
 bench: tools ## Measure speed against the limits and the peers; ONLY=sandbox picks one part
-	cd bench && for part in $(or $(ONLY),sandbox languages queues); do go run ./$$part || exit; done
+	cd bench && for part in $(or $(ONLY),sandbox languages queues tenants deadletters); do go run ./$$part || exit; done
 
 chaos: tools ## Account for every message under seeded faults; ARGS=-help lists the options
 	go run ./internal/chaos $(ARGS)
+
+release: ## Build the release archives into dist/, and try them outside the checkout
+	@scripts/tools release
+	scripts/release
