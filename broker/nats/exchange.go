@@ -75,7 +75,7 @@ func (b *Broker) CreateExchange(ctx context.Context, name string, kind broker.Ex
 	if kind != broker.Direct && kind != broker.Fanout && kind != broker.Topic {
 		return fmt.Errorf("exchange %q: kind %q: %w: use direct, fanout or topic", name, kind, broker.ErrInvalid)
 	}
-	return b.link.Do(ctx, func(c *natslink.Conn) error {
+	return b.declare(ctx, func(c *natslink.Conn) error {
 		if _, err := readExchange(ctx, c, name); b.noDeclare || !errors.Is(err, broker.ErrNotFound) {
 			return err
 		}
@@ -99,7 +99,7 @@ func (b *Broker) Bind(ctx context.Context, queueName, exchangeName, key string) 
 	if len(key) > maxName {
 		return fmt.Errorf("key %.40q: %w: a key has at most %d bytes", key, broker.ErrInvalid, maxName)
 	}
-	return b.link.Do(ctx, func(c *natslink.Conn) error {
+	return b.declare(ctx, func(c *natslink.Conn) error {
 		if _, err := streamInfo(ctx, c, q.stream, ""); err != nil {
 			return q.fail(err)
 		}

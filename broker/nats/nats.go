@@ -168,6 +168,22 @@ func (b *Broker) admit(start func()) error {
 	return nil
 }
 
+// outlast repeats a call that is safe to repeat, if the process that served the embedded broker died
+// under it. The next try finds a server or starts one, so one host's death cannot fail another's start.
+func (b *Broker) outlast(call func() error) error {
+	const tries = 5
+	for try := 1; ; try++ {
+		if err := call(); b.folder == nil || try == tries || !errors.Is(err, natslink.ErrLost) {
+			return err
+		}
+	}
+}
+
+// declare makes what may exist already.
+func (b *Broker) declare(ctx context.Context, f func(*natslink.Conn) error) error {
+	return b.outlast(func() error { return b.link.Do(ctx, f) })
+}
+
 // classify gives an error from JetStream its meaning in the contract.
 func classify(err error) error {
 	switch natslink.Code(err) {

@@ -32,13 +32,17 @@ func onQueue[T any](ctx context.Context, b *Broker, name string, f func(*natslin
 // CreateQueue implements [broker.Topology]. Every queue can be ordered and take delayed messages, and
 // there is one type.
 func (b *Broker) CreateQueue(ctx context.Context, want broker.Queue) error {
-	_, err := onQueue(ctx, b, want.Name, func(c *natslink.Conn, q queue) (any, error) {
+	q, err := queueNamed(want.Name)
+	if err != nil {
+		return err
+	}
+	return q.fail(b.declare(ctx, func(c *natslink.Conn) error {
 		if b.noDeclare {
-			return streamInfo(ctx, c, q.stream, "")
+			_, err := streamInfo(ctx, c, q.stream, "")
+			return err
 		}
-		return nil, c.CreateStream(ctx, q.config(b.folder != nil))
-	})
-	return err
+		return c.CreateStream(ctx, q.config(b.folder != nil))
+	}))
 }
 
 // DeleteQueue implements [broker.Topology].

@@ -80,6 +80,18 @@ func (b *Broker) Subscribe(ctx context.Context, name string, options broker.Subs
 	if options.Prefetch < 1 || options.Prefetch > broker.MaxPrefetch {
 		return nil, q.fail(fmt.Errorf("a prefetch of %d: %w: use 1 to %d", options.Prefetch, broker.ErrInvalid, broker.MaxPrefetch))
 	}
+	var s *subscription
+	err = b.outlast(func() (err error) {
+		s, err = b.subscribe(ctx, q, options)
+		return err
+	})
+	if err != nil {
+		return nil, q.fail(err)
+	}
+	return s, nil
+}
+
+func (b *Broker) subscribe(ctx context.Context, q queue, options broker.SubscribeOptions) (_ *subscription, err error) {
 	s := newSubscription(b, q, options)
 	started := make(chan error, 1)
 	if err := b.admit(func() {
@@ -87,7 +99,7 @@ func (b *Broker) Subscribe(ctx context.Context, name string, options broker.Subs
 		b.workers.Go(func() { s.live(started) })
 	}); err != nil {
 		s.end(err)
-		return nil, q.fail(err)
+		return nil, err
 	}
 	select {
 	case err = <-started:
@@ -95,10 +107,7 @@ func (b *Broker) Subscribe(ctx context.Context, name string, options broker.Subs
 		err = ctx.Err()
 		s.close()
 	}
-	if err != nil {
-		return nil, q.fail(err)
-	}
-	return s, nil
+	return s, err
 }
 
 func newSubscription(b *Broker, q queue, options broker.SubscribeOptions) *subscription {
