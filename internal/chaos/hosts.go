@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,13 +52,16 @@ func (r *round) command(name string, urls []string) program.Program {
 	return p
 }
 
-// start returns once the last worker of each host runs.
+// start returns once the workers of each host run.
 func (r *round) start(ctx context.Context, hosts ...*host) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, r.patience)
 	defer cancel()
 	for _, h := range hosts {
 		if h.Host, err = r.command(h.name, h.wire.urls).Start(ctx); err == nil {
-			_, err = h.Await(ctx, "worker started", victim)
+			for _, name := range []string{plain, ordered, victim} {
+				_, failure := h.Await(ctx, "worker started", name)
+				err = cmp.Or(err, failure)
+			}
 		}
 		if err != nil {
 			return fmt.Errorf("host %s did not start: %w", h.name, err)

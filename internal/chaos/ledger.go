@@ -21,10 +21,13 @@ type ledger struct {
 	messages []message
 	endings  []ending
 	ended    []bool // by number
-	open     int    // messages that are owed an ending
+	open     int    // the backlog that has no ending yet
 	closed   int    // messages that have one
 	lastRun  map[string]time.Time
 }
+
+// backlog leaves out the victim's messages, which a fault may hold up for as long as it lasts.
+func (m *message) backlog() bool { return m.owed() && m.queue != victim }
 
 func (m *message) body() []byte {
 	body, _ := json.Marshal(m.Script) // numbers and text
@@ -60,7 +63,7 @@ func (l *ledger) send(ctx context.Context, to broker.Publisher, delay time.Durat
 	defer l.mu.Unlock()
 	for _, sent := range batch {
 		m := &l.messages[sent.N]
-		if m.confirmed = true; m.owed() && !l.ended[m.N] {
+		if m.confirmed = true; m.backlog() && !l.ended[m.N] {
 			l.open++
 		}
 	}
@@ -77,7 +80,7 @@ func (l *ledger) record(d *broker.Delivery) {
 		e.damaged = e.damaged || e.reason != "" && !bytes.Contains(d.Body, m.body())
 		if !l.ended[e.n] {
 			l.ended[e.n] = true
-			if l.closed++; m.owed() {
+			if l.closed++; m.backlog() {
 				l.open--
 			}
 		}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -198,7 +199,9 @@ func (r *round) load(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func (r *round) settle(ctx context.Context) error { return r.awaitBacklog(ctx, 0) }
+func (r *round) settle(ctx context.Context) error {
+	return cmp.Or(r.awaitBacklog(ctx, 0), r.awaitVictim(ctx, 0))
+}
 
 // awaitBacklog waits until no more than some messages are open, for as long as that draws nearer.
 func (r *round) awaitBacklog(ctx context.Context, most int) error {
