@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/wasmworker/wasmworker/sdk/go/internal/hostcall"
@@ -25,12 +26,24 @@ type callError struct {
 func (e *callError) Error() string { return e.cause }
 func (e *callError) Unwrap() error { return e.kind }
 
-func check(status int32) error {
-	if status >= 0 {
-		return nil
+// calling keeps a call and the reading of its reply together, since another goroutine's call would
+// replace the reply.
+var calling sync.Mutex
+
+type reply struct {
+	status       int32
+	body, header []byte
+}
+
+func call(capability func() int32) (reply, error) {
+	calling.Lock()
+	defer calling.Unlock()
+	r := reply{status: capability(), body: hostcall.Host.Read(hostcall.Reply), header: hostcall.Host.Read(hostcall.ReplyHeaders)}
+	if r.status >= 0 {
+		return r, nil
 	}
 	kind := ErrFailed
-	switch status {
+	switch r.status {
 	case hostcall.Denied:
 		kind = ErrDenied
 	case hostcall.Invalid:
@@ -38,7 +51,7 @@ func check(status int32) error {
 	case hostcall.TooLarge:
 		kind = ErrTooLarge
 	}
-	return &callError{kind: kind, cause: text(hostcall.Reply)}
+	return r, &callError{kind: kind, cause: string(r.body)}
 }
 
 // KV is a store private to the worker, granted by allow.kv. A change takes effect at once, whatever
@@ -47,25 +60,30 @@ type KV struct{}
 
 // Get returns a key's value, and whether the key is there.
 func (KV) Get(key string) (value []byte, found bool, err error) {
-	if status := hostcall.Host.Get(key); status != 1 {
-		return nil, false, check(status)
+	r, err := call(func() int32 { return hostcall.Host.Get(key) })
+	if r.status != 1 {
+		return nil, false, err
 	}
-	return hostcall.Host.Read(hostcall.Reply), true, nil
+	return r.body, true, nil
 }
 
 // Set sets a key.
 func (KV) Set(key string, value []byte, ttl time.Duration) error {
-	return check(hostcall.Host.Set(key, value, milliseconds(ttl)))
+	_, err := call(func() int32 { return hostcall.Host.Set(key, value, milliseconds(ttl)) })
+	return err
 }
 
 // Add sets a key only if it is absent, and reports whether it did.
 func (KV) Add(key string, value []byte, ttl time.Duration) (added bool, err error) {
-	status := hostcall.Host.Add(key, value, milliseconds(ttl))
-	return status == 1, check(status)
+	r, err := call(func() int32 { return hostcall.Host.Add(key, value, milliseconds(ttl)) })
+	return r.status == 1, err
 }
 
 // Delete removes a key, if it is there.
-func (KV) Delete(key string) error { return check(hostcall.Host.Delete(key)) }
+func (KV) Delete(key string) error {
+	_, err := call(func() int32 { return hostcall.Host.Delete(key) })
+	return err
+}
 
 // Publication is a message to send, to a queue or else to an exchange.
 type Publication struct {
@@ -116,26 +134,21 @@ type Response struct {
 // error. It links in nothing; package wasmhttp offers the same through net/http, at several megabytes.
 func (*Message) Fetch(r Request) (*Response, error) {
 	fields := argument(argument(nil, ":url", r.URL), ":method", r.Method)
-	status, err := send(hostcall.Host.HTTP, fields, r.Header, r.Body)
+	answer, err := send(hostcall.Host.HTTP, fields, r.Header, r.Body)
 	if err != nil {
 		return nil, err
 	}
-	return &Response{
-		StatusCode: int(status),
-		Header:     hostcall.ParseFields(hostcall.Host.Read(hostcall.ReplyHeaders)),
-		Body:       hostcall.Host.Read(hostcall.Reply),
-	}, nil
+	return &Response{StatusCode: int(answer.status), Header: hostcall.ParseFields(answer.header), Body: answer.body}, nil
 }
 
-func send(call func(fields, body []byte) int32, arguments []byte, header Header, body []byte) (int32, error) {
+func send(capability func(fields, body []byte) int32, arguments []byte, header Header, body []byte) (reply, error) {
 	for name := range header {
 		// The host would take it for an argument, so a forwarded header could redirect the call.
 		if strings.HasPrefix(name, ":") {
-			return 0, &callError{kind: ErrInvalid, cause: "a header's name cannot start with a colon: " + name}
+			return reply{}, &callError{kind: ErrInvalid, cause: "a header's name cannot start with a colon: " + name}
 		}
 	}
-	status := call(hostcall.AppendFields(arguments, header), body)
-	return status, check(status)
+	return call(func() int32 { return capability(hostcall.AppendFields(arguments, header), body) })
 }
 
 func argument(fields []byte, name, value string) []byte {

@@ -4,49 +4,44 @@ import (
 	"bytes"
 	"context"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/wasmworker/wasmworker/sdk/go/internal/hostcall"
 )
 
-func init() {
-	attrs := new(bytes.Buffer)
-	slog.SetDefault(slog.New(logHandler{attrs: attrs, Handler: slog.NewTextHandler(attrs, &slog.HandlerOptions{
-		Level: slog.LevelDebug,
-		ReplaceAttr: func(groups []string, a slog.Attr) slog.Attr {
-			if a.Key == slog.MessageKey && a.Value.Equal(slog.StringValue("")) {
-				return slog.Attr{}
-			}
-			if _, builtIn := a.Value.Any().(slog.Level); builtIn && a.Key == slog.LevelKey && groups == nil {
-				return slog.Attr{}
-			}
-			return a
-		},
-	})}))
-}
+func init() { slog.SetDefault(slog.New(logHandler{})) }
 
-// logHandler logs "message key=value". The host adds the time, the level and the message's id.
-type logHandler struct {
-	slog.Handler // writes a record's attributes to attrs
-	attrs        *bytes.Buffer
-}
+// logHandler logs "message key=value". The host adds the time, the level and the message's id. It
+// holds the calls of With that made it, so that each line can have a buffer of its own.
+type logHandler []func(slog.Handler) slog.Handler
+
+func (logHandler) Enabled(context.Context, slog.Level) bool { return true }
 
 func (h logHandler) Handle(ctx context.Context, r slog.Record) error {
-	line := []byte(r.Message)
-	r.Message, r.Time = "", time.Time{}
-	err := h.Handler.Handle(ctx, r)
-	if attrs := bytes.TrimSpace(h.attrs.Bytes()); len(attrs) > 0 {
-		line = append(append(line, ' '), attrs...)
+	line := bytes.NewBufferString(r.Message + " ")
+	var attrs slog.Handler = slog.NewTextHandler(line, &slog.HandlerOptions{ReplaceAttr: hideBuiltIns})
+	for _, with := range h {
+		attrs = with(attrs)
 	}
-	h.attrs.Reset()
-	hostcall.Log(int32(min(max((r.Level-slog.LevelDebug)/4, 0), 3)), line)
+	r.Message, r.Time = "", time.Time{}
+	err := attrs.Handle(ctx, r)
+	hostcall.Log(int32(min(max((r.Level-slog.LevelDebug)/4, 0), 3)), bytes.TrimRight(line.Bytes(), " \n"))
 	return err
 }
 
 func (h logHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return logHandler{h.Handler.WithAttrs(attrs), h.attrs}
+	return append(slices.Clip(h), func(inner slog.Handler) slog.Handler { return inner.WithAttrs(slices.Clone(attrs)) })
 }
 
 func (h logHandler) WithGroup(name string) slog.Handler {
-	return logHandler{h.Handler.WithGroup(name), h.attrs}
+	return append(slices.Clip(h), func(inner slog.Handler) slog.Handler { return inner.WithGroup(name) })
+}
+
+func hideBuiltIns(groups []string, a slog.Attr) slog.Attr {
+	_, isLevel := a.Value.Any().(slog.Level)
+	if len(groups) == 0 && (a.Key == slog.LevelKey && isLevel || a.Key == slog.MessageKey && a.Value.String() == "") {
+		return slog.Attr{}
+	}
+	return a
 }

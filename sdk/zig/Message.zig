@@ -37,8 +37,10 @@ pub fn handle(comptime handler: anytype, allocator: std.mem.Allocator, size: usi
 /// reason InvalidPayload.
 pub fn json(m: *Message, comptime T: type) error{DeadLetter}!T {
     const options: std.json.ParseOptions = .{ .ignore_unknown_fields = true, .duplicate_field_behavior = .use_last };
-    return std.json.parseFromSliceLeaky(T, m.allocator, m.payload, options) catch |err|
-        m.deadLetter("InvalidPayload", "the payload is not a {s}: {t}", .{ @typeName(T), err });
+    return std.json.parseFromSliceLeaky(T, m.allocator, m.payload, options) catch |err| switch (err) {
+        error.OutOfMemory => @panic("out of memory"),
+        else => m.deadLetter("InvalidPayload", "the payload is not a {s}: {t}", .{ @typeName(T), err }),
+    };
 }
 
 /// Appends to the output, which leaves the host only with an ack.

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	wasmworker "github.com/wasmworker/wasmworker/sdk/go"
@@ -18,7 +19,8 @@ import (
 // fake is the host's side of the ABI for one message.
 type fake struct {
 	host      *Host
-	parts     map[uint32][]byte
+	parts     [hostcall.ReplyHeaders + 1][]byte
+	writing   sync.Mutex // the SDK itself keeps capability calls apart
 	output    strings.Builder
 	published []wasmworker.Publication
 	result    Result
@@ -26,7 +28,7 @@ type fake struct {
 
 func newFake(h *Host, m Message) *fake {
 	number := func(n int64) []byte { return binary.LittleEndian.AppendUint64(nil, uint64(n)) }
-	f := &fake{host: h, parts: map[uint32][]byte{
+	f := &fake{host: h, parts: [hostcall.ReplyHeaders + 1][]byte{
 		hostcall.ID:            []byte(m.ID),
 		hostcall.CorrelationID: []byte(m.CorrelationID),
 		hostcall.TraceID:       []byte(m.TraceID),
@@ -46,8 +48,13 @@ func newFake(h *Host, m Message) *fake {
 
 func (f *fake) Read(part uint32) []byte     { return bytes.Clone(f.parts[part]) }
 func (f *fake) Explain(reason, text string) { f.result.Reason, f.result.Description = reason, text }
-func (f *fake) Write(output []byte)         { f.output.Write(output) }
 func (f *fake) RetryAfter(ms int64)         { f.result.RetryAfter = time.Duration(ms) * time.Millisecond }
+
+func (f *fake) Write(output []byte) {
+	f.writing.Lock()
+	defer f.writing.Unlock()
+	f.output.Write(output)
+}
 
 func (f *fake) reply(status int32, text string) int32 {
 	f.parts[hostcall.Reply] = []byte(text)

@@ -21,6 +21,8 @@ export class Message {
     try {
       return JSON.parse(this.text());
     } catch (cause) {
+      // A RangeError is nesting that is too deep. Any other, such as a lack of memory, is not the payload's fault.
+      if (!(cause instanceof SyntaxError || cause instanceof RangeError)) throw cause;
       throw new DeadLetter("InvalidPayload", String(cause), { cause });
     }
   }

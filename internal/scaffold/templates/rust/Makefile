@@ -5,7 +5,7 @@ TARGET := wasm32-unknown-unknown
 handler.wasm: tools
 	@test -d "$$(rustc --print target-libdir --target $(TARGET))" || \
 	  { echo "Rust lacks its WebAssembly target; run: rustup target add $(TARGET)" >&2; exit 1; }
-	cargo build --release --target $(TARGET) --target-dir target
+	cargo rustc --release --target $(TARGET) --target-dir target -- -C link-arg=--demangle
 	cp target/$(TARGET)/release/handler.wasm $@
 
 test: tools
