@@ -135,6 +135,9 @@ func (c *call) remove(in *Removal, emit func(Progress) error, work func(deadlett
 		return err
 	})
 	if c.note("count", count, "dry_run", in.DryRun); err != nil && count > 0 {
+		if errors.Is(err, deadletter.ErrElsewhere) { // all the rest was done, or counted
+			_ = emit(Progress{Done: count, Total: count})
+		}
 		return fmt.Errorf("after %d: %w", count, err)
 	} else if err != nil {
 		return err
