@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/wasmworker/wasmworker/broker"
+	"github.com/wasmworker/wasmworker/internal/service"
 )
 
 // sendLines publishes each line like template, and returns how many the broker confirmed. It reads on
@@ -42,11 +43,18 @@ func (c *call) sendLines(template broker.Publication, input io.Reader) (sent int
 
 	lines := bufio.NewScanner(transform.NewReader(input, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(make([]byte, 64<<10), c.bodyLimit()+len("\r\n"))
-	number := 1
+	lines.Split(scanLines)
+	number, first := 1, true
 	for ; ctx.Err() == nil && lines.Scan() && lines.Err() == nil; number++ { // after an error, a line may be cut short
-		if len(bytes.TrimSpace(lines.Bytes())) == 0 {
+		text := bytes.TrimSpace(lines.Bytes())
+		if len(text) == 0 {
 			continue
 		}
+		if first && (string(text) == "[" || string(text) == "{" || bytes.HasPrefix(text, []byte("```"))) {
+			err = service.BadInput("%.10q starts a document of many lines, but each line must be a whole message (`jq -c '.[]'` makes lines of a JSON array)", text)
+			break
+		}
+		first = false
 		p := template
 		if p.Body = bytes.Clone(lines.Bytes()); p.ID != "" {
 			p.ID += "-" + strconv.Itoa(number)
@@ -66,4 +74,18 @@ func (c *call) sendLines(template broker.Publication, input io.Reader) (sent int
 		return sent, fmt.Errorf("line %d: %w; the %d before it were sent, and none after", number, err, sent)
 	}
 	return sent, lost
+}
+
+// scanLines is bufio.ScanLines, for which a lone CR ends a line too.
+func scanLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	advance, line, err = bufio.ScanLines(data, atEOF)
+	if line == nil {
+		line = data[:max(len(data)-1, 0)] // a last CR may be half of a CRLF
+	}
+	if end := bytes.IndexByte(line, '\r'); end >= 0 {
+		return end + 1, line[:end], nil
+	} else if advance == 0 {
+		return 0, nil, err
+	}
+	return advance, line, err
 }

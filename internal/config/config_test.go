@@ -137,6 +137,8 @@ func TestErrorsNameThePlaceAndTheFix(t *testing.T) {
 		worker + "output: b\n  b: {module: b.wasm, dlq: a}":     `lead round in a circle (a → b → a)`,
 		worker + "timeout: 1s\n  b: {module: b.wasm, queue: a}": `workers.b.queue: a serves "a" too`,
 		"workers:\n\ta: {}":                                     `indent with spaces, not tabs`,
+		"```yaml\ndata_dir: a\n```":                             "remove the ``` lines",
+		"data_dir:\u00a0a\nhttp: {}":                            "non-breaking space",
 		"workers: {a: {}}":                                      `workers.a.module: missing`,
 		"timeout: 1s":                                           `did you mean defaults.timeout`,
 		"data_dir: a\n---\ndata_dir: b":                         `a second YAML document`,

@@ -194,11 +194,17 @@ func (s *layer) parse(text []byte, t reflect.Type) (values any, err error) {
 	}
 }
 
-// syntaxHint names the two slips that YAML's own errors do not.
+// syntaxHint names the slips that YAML's own errors do not.
 func syntaxHint(text []byte) string {
 	for line := range bytes.Lines(text) {
 		if bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")) {
 			return "; indent with spaces, not tabs"
+		}
+		if bytes.HasPrefix(line, []byte("```")) {
+			return "; remove the ``` lines that were copied with it"
+		}
+		if bytes.ContainsRune(line, '\u00a0') {
+			return "; it has a non-breaking space, as text copied from a page can; type a plain one"
 		}
 		if open := bytes.IndexAny(line, "[{"); open >= 0 && bytes.Contains(line[open:], []byte("${")) {
 			return `; inside [ ] or { }, put "${NAME}" in quotes`

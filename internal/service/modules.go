@@ -20,12 +20,18 @@ import (
 // CompileCommand is the hidden command by which this program compiles a module in a child process.
 const CompileCommand = "compile-module"
 
+// runningProgram is this very program on Linux, even after an upgrade has replaced its file.
+const runningProgram = "/proc/self/exe"
+
 // NewRuntime returns a sandbox that keeps compiled code in data_dir. Where that cannot be written, as
 // in a read-only container, the code is kept in a temporary folder, which done removes.
 func NewRuntime(c *config.Config) (_ *host.Runtime, done func(), err error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, nil, err
+	}
+	if _, err := os.Stat(runningProgram); err == nil {
+		self = runningProgram
 	}
 	var temporary string
 	cache, err := DataFolder(c, "code")

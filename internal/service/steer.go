@@ -56,7 +56,7 @@ func (u *Unit) Deploy(ctx context.Context, from io.Reader, share float64, needed
 		return "", err
 	}
 	if t := u.service.Tenant(u.Settings.Tenant); t != nil {
-		// Compiling is not metered, so a tenant gets one compiler at most.
+		// An upload is held in memory, so a tenant gets one at a time.
 		if err := t.deploying.Acquire(ctx, 1); err != nil {
 			return "", err
 		}

@@ -81,6 +81,13 @@ func (u *Unit) report(err error) error {
 
 // load compiles, checks and initialises a module beside the one that runs.
 func (u *Unit) load(ctx context.Context, wasm []byte) (*host.Module, error) {
+	if t := u.service.Tenant(u.Settings.Tenant); t != nil {
+		// Compiling is not metered, so a tenant gets one compiler at most.
+		if err := t.compiling.Acquire(ctx, 1); err != nil {
+			return nil, err
+		}
+		defer t.compiling.Release(1)
+	}
 	module, err := u.service.Runtime.Load(ctx, wasm, u.sandbox)
 	if err != nil && ctx.Err() == nil {
 		err = InputError{err}

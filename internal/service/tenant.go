@@ -37,11 +37,11 @@ type Tenant struct {
 
 // holdings are what a tenant is using, and so outlast a change to its record.
 type holdings struct {
-	group     *host.Group
-	kv        *quota.KV
-	logRate   *quota.LogRate
-	backlog   quota.Backlog
-	deploying *semaphore.Weighted
+	group                *host.Group
+	kv                   *quota.KV
+	logRate              *quota.LogRate
+	backlog              quota.Backlog
+	deploying, compiling *semaphore.Weighted
 }
 
 // configuredID is the id of a tenant of the config, which has key-value data before it has a record.
@@ -103,7 +103,7 @@ func (s *Service) readTenants(ctx context.Context, c *config.Config, old *roster
 func (s *Service) newHoldings(ctx context.Context, t *Tenant) (*holdings, error) {
 	h := &holdings{
 		group: s.Runtime.NewGroup(), kv: quota.NewKV(state.Prefixed(s.catalog.Store, "tenant/"+t.record.ID+"/")),
-		logRate: quota.NewLogRate(float64(t.Limits.LogRate)), deploying: semaphore.NewWeighted(1),
+		logRate: quota.NewLogRate(float64(t.Limits.LogRate)), deploying: semaphore.NewWeighted(1), compiling: semaphore.NewWeighted(1),
 	}
 	h.backlog.Count = func(ctx context.Context) (int, error) { return s.countMessages(ctx, s.TenantQueues(t.Name)) }
 	return h, h.kv.Sync(ctx)

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/tetratelabs/wazero"
+	"golang.org/x/time/rate"
 )
 
 const (
@@ -32,6 +33,8 @@ const (
 type cache struct {
 	wazero wazero.CompilationCache
 	dir    string // wazero's own, which is named for its version and the platform
+	// Pruning reads the whole folder, which a thousand new modules must not do a thousand times.
+	pruning rate.Sometimes
 }
 
 func openCache(root string) (*cache, error) {
@@ -50,7 +53,7 @@ func openCache(root string) (*cache, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &cache{}
+	c := &cache{pruning: rate.Sometimes{Interval: 10 * time.Second}}
 	if c.dir, err = filepath.Abs(filepath.Join(root, name)); err != nil {
 		return nil, err
 	}
@@ -110,7 +113,7 @@ func (c *cache) fill(key string, most int64, build func(dir string) error) error
 	if err := os.MkdirAll(c.dir, 0o700); err != nil {
 		return err
 	}
-	c.prune(maxBytes)
+	c.pruning.Do(func() { c.prune(maxBytes) })
 	work, err := os.MkdirTemp(c.dir, workPrefix)
 	if err != nil {
 		return err
