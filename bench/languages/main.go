@@ -23,7 +23,7 @@ import (
 )
 
 var (
-	rounds = flag.Int("rounds", 21, "how many times each handler is timed")
+	rounds = flag.Int("rounds", 201, "how many times each handler is timed")
 	only   = flag.String("only", "", "measure only these languages, with commas between them")
 )
 

@@ -26,7 +26,7 @@ func (c *contender) median() float64 { return slices.Sorted(slices.Values(c.time
 
 // race has the contenders take short turns, so that a change in the machine's load meets them all.
 func race(contenders []*contender) {
-	const turn = 50 * time.Millisecond
+	const turn = 5 * time.Millisecond
 	for range *rounds {
 		for i, c := range contenders {
 			began, n := time.Now(), 0

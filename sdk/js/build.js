@@ -69,6 +69,9 @@ async function engine(glue) {
   binaryen.setAlwaysInlineMaxSize(60);
   binaryen.setAllowInliningFunctionsWithLoops(true);
   module.runPasses(["remove-unused-module-elements", "inlining", "coalesce-locals"]);
+  // The part of a full optimisation that pays for its time.
+  module.runPasses(["vacuum", "remove-unused-brs", "remove-unused-names", "merge-blocks", "precompute-propagate"]);
+  module.runPasses(["simplify-locals", "optimize-instructions", "dce", "vacuum", "coalesce-locals", "reorder-locals"]);
   mkdirSync(dirname(path), { recursive: true });
   writeFileSync(`${path}.${process.pid}`, module.emitBinary());
   renameSync(`${path}.${process.pid}`, path);
