@@ -26,6 +26,7 @@ http: {token: ` + operatorToken + `}
 workers:
   jobs: {module: puppet.wasm, owner: billing}
   mail: {module: puppet.wasm, output: sent, on_crash: dead_letter}
+  shared: {module: managed, dlq: errors}
   shipped: {module: managed}
 `
 
@@ -138,8 +139,11 @@ func (b tab) see(selector, text string) *rod.Element {
 	return element
 }
 
+// click waits until nothing is loading, since what arrives could move the element from under the mouse.
 func (b tab) click(selector, text string) {
 	b.Helper()
+	b.see(selector, text)
+	b.awaitCount(".loading:not([hidden], [hidden] *)", 0)
 	require.NoError(b, b.see(selector, text).Click(proto.InputMouseButtonLeft, 1))
 }
 

@@ -65,7 +65,7 @@ function plot(measure, samples) {
   }
   const paths = stretches.flatMap((points) => [
     svg("path", { class: "area", d: `M${points[0][0]},100L${points.join("L")}V100Z` }),
-    svg("path", { class: "line", d: `M${points.join("L")}h0` }),
+    svg("path", { class: points.length > 1 ? "line" : "line lone", d: `M${points.join("L")}h0` }),
   ]);
   const box = { class: `plot ${measure.tone}`, viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": "true" };
   return { picture: svg("svg", box, ...paths), top, end, width, drawn: paths.length > 0 };

@@ -38,7 +38,7 @@ export function logs(name, visit) {
   const lines = h("div", { class: "log", role: "log", "aria-live": "off", "aria-label": "Log", tabindex: 0 });
   const none = empty("queue", "No lines", "What the worker and its handler log on this host appears here, if it passes the filter.");
   const state = h("span", { role: "status" }, badge("connecting"));
-  const search = searchBox("Filter lines", { oninput: filter });
+  const search = searchBox("Filter lines", { oninput: () => filter() });
   const level = select(
     "Level",
     [
@@ -47,7 +47,7 @@ export function logs(name, visit) {
       ["ERROR", "Errors"],
     ],
     "",
-    filter,
+    () => filter(),
   );
   const hold = button("Hold", () => {
     held = !held;
@@ -59,13 +59,14 @@ export function logs(name, visit) {
   let arrived = [];
   let due = false;
 
-  function filter() {
+  function filter(toEnd = true) {
     const needle = search.value.toLowerCase();
     const levels = new RegExp(level.value);
     const all = /** @type {HTMLElement[]} */ ([...lines.children]);
     for (const line of all) line.hidden = !levels.test(line.dataset.level ?? "") || !line.textContent?.toLowerCase().includes(needle);
     lines.hidden = all.every((line) => line.hidden);
     none.hidden = !lines.hidden;
+    if (toEnd) lines.scrollTop = lines.scrollHeight;
   }
 
   function draw() {
@@ -74,8 +75,7 @@ export function logs(name, visit) {
     const atEnd = lines.scrollHeight - lines.scrollTop - lines.clientHeight < 40;
     lines.append(...arrived.splice(0).slice(-keptLines).map(render));
     while (lines.childElementCount > keptLines) lines.firstChild?.remove();
-    filter();
-    if (atEnd) lines.scrollTop = lines.scrollHeight;
+    filter(atEnd);
   }
 
   // Each connection starts with the log's tail, of which some may have been shown.

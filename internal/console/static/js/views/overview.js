@@ -48,7 +48,7 @@ const deadLetters = {
 };
 
 /** @param {Visit} visit */
-export function overview({ signal }) {
+export function overview({ session, signal }) {
   const stats = h("div", "card stats");
   const graphs = charts();
   const search = searchBox("Filter workers");
@@ -65,7 +65,7 @@ export function overview({ signal }) {
         h("span", "", measure.format(latest(measure, samplesOf(s.worker)))),
       ),
   }));
-  const none = empty("pulse", "No workers yet", "Add one under workers: in the config, or with “wasmworker worker apply”.");
+  const none = empty("pulse", "No workers yet", session.tenant ? "Add one with “wasmworker worker apply”." : "Add one to the config file.");
   const list = table([...identity(""), ...rates, counts("Backlog", (s) => s.backlog), deadLetters], { none, search, words });
   const waiting = loading();
   const content = h("div", "stack", stats, graphs.element, card("Workers", [search], list.element));
@@ -85,6 +85,7 @@ export function overview({ signal }) {
       stat("Acknowledged", count(sum((s) => s.acknowledged))),
       stat("Dead letters", count(dead), dead ? "bad" : ""),
     );
+    stats.hidden = graphs.element.hidden = workers.length === 0;
     graphs.show(pulse.total);
     list.show(workers.toSorted((a, b) => urgency(b) - urgency(a)));
   });
