@@ -13,11 +13,9 @@ import (
 	"log"
 	"os"
 	"os/exec"
-	"strconv"
-	"strings"
-	"text/tabwriter"
 	"time"
 
+	"github.com/wasmworker/wasmworker/bench/internal/rig"
 	"github.com/wasmworker/wasmworker/internal/testkit/rabbit"
 )
 
@@ -40,21 +38,21 @@ func main() {
 	flag.Parse()
 	ctx := context.Background()
 	if *url != "" {
-		check(json.NewEncoder(os.Stdout).Encode(measure(ctx, flag.Arg(0))))
+		rig.Check(json.NewEncoder(os.Stdout).Encode(measure(ctx, flag.Arg(0))))
 		return
 	}
-	node := must(rabbit.Start(ctx, rabbit.Options{}))
+	node := rig.Must(rabbit.Start(ctx, rabbit.Options{}))
 	defer node.Close()
 	take := func(n int, names ...string) map[string]figure {
 		figures := map[string]figure{}
 		for _, name := range names {
-			cmd := exec.Command(must(os.Executable()), "-url", node.URL(), "-n", fmt.Sprint(n), "-type", *kind, name)
+			cmd := exec.Command(rig.Must(os.Executable()), "-url", node.URL(), "-n", fmt.Sprint(n), "-type", *kind, name)
 			cmd.Stderr = os.Stderr
 			var f figure
-			before := cpuOf(node)
-			check(json.Unmarshal(must(cmd.Output()), &f))
+			before := rig.CPU(rig.Must(node.PID()))
+			rig.Check(json.Unmarshal(rig.Must(cmd.Output()), &f))
 			log.Printf("%7d %-12s %6.2f s; CPU: client %.2f s, broker %.2f s", n, name, f.Took.Seconds(),
-				(cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds(), cpuOf(node)-before)
+				(cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds(), rig.CPU(rig.Must(node.PID()))-before)
 			figures[name] = f
 		}
 		return figures
@@ -63,14 +61,10 @@ func main() {
 	small := take(*count/10, steps...)
 	full := take(*count, append(steps, "fill", "bare look", "bare replay")...)
 
-	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	out := rig.NewTable()
 	defer out.Flush()
 	row := func(name, figure, target string, ok bool) {
-		verdict := "met"
-		if !ok {
-			verdict = "MISSED"
-		}
-		fmt.Fprintf(out, "%s\t%s\t%s\t%s\n", name, figure, target, verdict)
+		out.Row("%s\t%s\t%s\t%s", name, figure, target, rig.Met(ok))
 	}
 	seconds := func(name string) float64 { return full[name].Took.Seconds() }
 	fmt.Fprintf(out, "%d dead letters, %s\tmeasured\ttarget\t\n", *count, *kind)
@@ -82,24 +76,4 @@ func main() {
 		at, tenth := full[name].Peak, small[name].Peak
 		row("memory of "+name, fmt.Sprintf("%.0f MiB, and %.0f MiB for a tenth", at, tenth), "under 2×", at < 2*tenth)
 	}
-}
-
-// cpuOf returns the seconds that a node has computed for, or 0 where there is no /proc.
-func cpuOf(node *rabbit.Node) (seconds float64) {
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", must(node.PID())))
-	if fields := strings.Fields(string(stat)); len(fields) > 14 {
-		seconds = (must(strconv.ParseFloat(fields[13], 64)) + must(strconv.ParseFloat(fields[14], 64))) / 100
-	}
-	return seconds
-}
-
-func check(err error) {
-	if err != nil {
-		log.Fatal(err)
-	}
-}
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
 }

@@ -3,11 +3,11 @@ package main
 import (
 	"context"
 	"fmt"
-	"log"
 	"runtime/metrics"
 	"strings"
 	"time"
 
+	"github.com/wasmworker/wasmworker/bench/internal/rig"
 	"github.com/wasmworker/wasmworker/broker"
 	"github.com/wasmworker/wasmworker/broker/rabbitmq"
 	"github.com/wasmworker/wasmworker/internal/deadletter"
@@ -19,7 +19,7 @@ const pageLength = 50
 // measure does one thing to the queue, and checks that it met as many letters as it should.
 func measure(ctx context.Context, name string) figure {
 	start := time.Now()
-	b := must(rabbitmq.Open(ctx, rabbitmq.Options{URLs: []string{*url}}))
+	b := rig.Must(rabbitmq.Open(ctx, rabbitmq.Options{URLs: []string{*url}}))
 	defer b.Close()
 	q := deadletter.Queue{Broker: b, Name: dlq, Source: source, Owned: true}
 	got, want := 0, *count
@@ -35,15 +35,15 @@ func measure(ctx context.Context, name string) figure {
 		got = fill(ctx, b)
 	case "page":
 		want = min(want, pageLength)
-		check(q.List(ctx, deadletter.Selector{Limit: pageLength}, inOrder))
+		rig.Check(q.List(ctx, deadletter.Selector{Limit: pageLength}, inOrder))
 	case "list":
-		check(q.List(ctx, deadletter.Selector{}, inOrder))
+		rig.Check(q.List(ctx, deadletter.Selector{}, inOrder))
 	case "summary":
-		for _, g := range must(q.Summary(ctx, deadletter.Selector{})) {
+		for _, g := range rig.Must(q.Summary(ctx, deadletter.Selector{})) {
 			got += g.Count
 		}
 	case "replay":
-		must(q.Replay(ctx, deadletter.Selector{}, deadletter.ReplayOptions{Progress: func(int, int) {}}))
+		rig.Must(q.Replay(ctx, deadletter.Selector{}, deadletter.ReplayOptions{Progress: func(int, int) {}}))
 	case "bare look":
 		got = bareLook()
 	case "bare replay":
@@ -51,10 +51,10 @@ func measure(ctx context.Context, name string) figure {
 	}
 	took := time.Since(start)
 	if strings.HasSuffix(name, "replay") {
-		got = must(b.Queue(ctx, source)).Ready - must(b.Queue(ctx, dlq)).Ready
+		got = rig.Must(b.Queue(ctx, source)).Ready - rig.Must(b.Queue(ctx, dlq)).Ready
 	}
 	if got != want {
-		log.Fatalf("%s met %d letters, not %d", name, got, want)
+		rig.Check(fmt.Errorf("%s met %d letters, not %d", name, got, want))
 	}
 	// The runtime never unmaps memory, so what it has mapped by now is its peak.
 	mapped := []metrics.Sample{{Name: "/memory/classes/total:bytes"}}
@@ -68,7 +68,7 @@ func id(n int) string { return fmt.Sprintf("00000000-0000-4000-8000-%012d", n) }
 func fill(ctx context.Context, b broker.Broker) (n int) {
 	for _, name := range []string{source, dlq} {
 		_ = b.DeleteQueue(ctx, name) // there is none the first time
-		check(b.CreateQueue(ctx, broker.Queue{Name: name, Type: *kind}))
+		rig.Check(b.CreateQueue(ctx, broker.Queue{Name: name, Type: *kind}))
 	}
 	start := time.Now().UTC().Add(-time.Hour)
 	for n < *count {
@@ -86,7 +86,7 @@ func fill(ctx context.Context, b broker.Broker) (n int) {
 				},
 			}})
 		}
-		check(<-b.Publish(ctx, batch...))
+		rig.Check(<-b.Publish(ctx, batch...))
 	}
 	return n
 }

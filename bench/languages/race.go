@@ -12,6 +12,7 @@ import (
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 
 	"github.com/wasmworker/wasmworker/abi"
+	"github.com/wasmworker/wasmworker/bench/internal/rig"
 )
 
 // receipt is what every handler must make of the sample.
@@ -45,7 +46,7 @@ func floor(wasm, payload []byte) func() []byte {
 	ctx := context.Background()
 	runtime := wazero.NewRuntime(ctx)
 	wasi_snapshot_preview1.MustInstantiate(ctx, runtime)
-	code := must(runtime.CompileModule(ctx, wasm))
+	code := rig.Must(runtime.CompileModule(ctx, wasm))
 
 	var output []byte
 	calls := map[string]api.GoModuleFunc{
@@ -69,14 +70,14 @@ func floor(wasm, payload []byte) func() []byte {
 			imports.NewFunctionBuilder().WithGoModuleFunction(call, f.ParamTypes(), f.ResultTypes()).Export(name)
 		}
 	}
-	must(imports.Instantiate(ctx))
+	rig.Must(imports.Instantiate(ctx))
 
 	config := wazero.NewModuleConfig().WithSysWalltime().WithSysNanotime().WithRandSource(rand.Reader)
-	handler := must(runtime.InstantiateModule(ctx, code, config.WithStartFunctions(abi.ExportInitialize))).ExportedFunction(abi.ExportHandle)
+	handler := rig.Must(runtime.InstantiateModule(ctx, code, config.WithStartFunctions(abi.ExportInitialize))).ExportedFunction(abi.ExportHandle)
 	stack := make([]uint64, 1)
 	return func() []byte {
 		output, stack[0] = output[:0], uint64(len(payload))
-		check(handler.CallWithStack(ctx, stack))
+		rig.Check(handler.CallWithStack(ctx, stack))
 		return output
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/tetratelabs/wazero/experimental"
 
 	"github.com/wasmworker/wasmworker/abi"
+	"github.com/wasmworker/wasmworker/bench/internal/rig"
 	"github.com/wasmworker/wasmworker/host"
 )
 
@@ -20,7 +21,7 @@ const extismEntry = "run"
 // ABI's way in, which spares Extism the cost of its own.
 func inExtism(wasm, payload []byte) contender {
 	ctx, e := context.Background(), &exchange{payload: payload}
-	declared := must(wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfigInterpreter()).CompileModule(ctx, wasm))
+	declared := rig.Must(wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfigInterpreter()).CompileModule(ctx, wasm))
 	// Extism shows host functions only its own memory. The guest's is the last that it allocates.
 	var memory *heapMemory
 	ctx = experimental.WithMemoryAllocator(ctx, experimental.MemoryAllocatorFunc(func(_, _ uint64) experimental.LinearMemory {
@@ -39,11 +40,11 @@ func inExtism(wasm, payload []byte) contender {
 		Wasm:    []extism.Wasm{extism.WasmData{Data: withEntry(wasm, len(declared.ImportedFunctions()), handler, len(payload))}},
 		Timeout: uint64(host.DefaultTimeout.Milliseconds()),
 	}
-	plugin := must(extism.NewPlugin(ctx, manifest, extism.PluginConfig{EnableWasi: true, ModuleConfig: realWorld()}, functions))
+	plugin := rig.Must(extism.NewPlugin(ctx, manifest, extism.PluginConfig{EnableWasi: true, ModuleConfig: realWorld()}, functions))
 	return func() []byte {
 		verdict, _, err := plugin.Call(extismEntry, nil)
-		if check(err); abi.Verdict(verdict) != abi.Ack {
-			check(errors.New("the guest did not acknowledge on Extism"))
+		if rig.Check(err); abi.Verdict(verdict) != abi.Ack {
+			rig.Check(errors.New("the guest did not acknowledge on Extism"))
 		}
 		return e.output
 	}

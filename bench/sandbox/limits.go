@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/wasmworker/wasmworker/abi"
+	"github.com/wasmworker/wasmworker/bench/internal/rig"
 	"github.com/wasmworker/wasmworker/host"
 	"github.com/wasmworker/wasmworker/internal/testkit"
 )
@@ -27,12 +28,12 @@ type crasher struct {
 }
 
 func crashers(sandbox *host.Runtime, settings func(reason string) host.Settings) (all []crasher) {
-	for _, file := range must(filepath.Glob(testkit.Path("testdata", "untrusted", "*.wat"))) {
-		if match := expectedCrash.FindSubmatch(must(os.ReadFile(file))); match != nil {
+	for _, file := range rig.Must(filepath.Glob(testkit.Path("testdata", "untrusted", "*.wat"))) {
+		if match := expectedCrash.FindSubmatch(rig.Must(os.ReadFile(file))); match != nil {
 			c := crasher{name: filepath.Base(file), reason: string(match[1])}
 			s := settings(c.reason)
 			s.AllowPublish = []string{"q"}
-			c.module = must(sandbox.Load(context.Background(), wat("untrusted", c.name), s))
+			c.module = rig.Must(sandbox.Load(context.Background(), wat("untrusted", c.name), s))
 			all = append(all, c)
 		}
 	}
@@ -40,16 +41,16 @@ func crashers(sandbox *host.Runtime, settings func(reason string) host.Settings)
 }
 
 func (c crasher) crash() {
-	result := must(c.module.Handle(context.Background(), &abi.Message{Payload: []byte(`{"n":1}`)}))
+	result := rig.Must(c.module.Handle(context.Background(), &abi.Message{Payload: []byte(`{"n":1}`)}))
 	if result.Reason != c.reason {
 		log.Fatalf("%s: %s %s, not %s: %s", c.name, result.Verdict, result.Reason, c.reason, result.Description)
 	}
 }
 
 // deadlines times the whole call, with the reset, so it overstates how late the handler stops.
-func deadlines(sandbox *host.Runtime, out table) {
+func deadlines(sandbox *host.Runtime, out rig.Table) {
 	const timeout, allowed = 30 * time.Millisecond, 20 * time.Millisecond
-	out.row("module\tmedian, late by\tworst\ttarget\t")
+	out.Row("module\tmedian, late by\tworst\ttarget\t")
 	for _, c := range crashers(sandbox, func(string) host.Settings { return host.Settings{Timeout: timeout} }) {
 		if c.reason != abi.ReasonTimeout {
 			continue
@@ -62,12 +63,12 @@ func deadlines(sandbox *host.Runtime, out table) {
 		}
 		slices.Sort(late)
 		worst := late[len(late)-1]
-		out.row("%s\t%s\t%s\t%s\t%s", c.name, late[len(late)/2], worst, allowed, met(worst <= allowed))
+		out.Row("%s\t%s\t%s\t%s\t%s", c.name, late[len(late)/2], worst, allowed, rig.Met(worst <= allowed))
 	}
 }
 
 // crashes gives each kind the same time, not the same count: a trap takes a thousandth of a flood's.
-func crashes(sandbox *host.Runtime, out table) {
+func crashes(sandbox *host.Runtime, out rig.Table) {
 	all := crashers(sandbox, func(reason string) host.Settings {
 		if reason == abi.ReasonTimeout {
 			return host.Settings{Timeout: 200 * time.Microsecond, Memory: 16 << 20}
@@ -83,13 +84,13 @@ func crashes(sandbox *host.Runtime, out table) {
 			spent[i] += time.Since(start) + 500*time.Microsecond
 			counts[all[i].reason]++
 		}
-		return must(testkit.MeasureFootprint())
+		return rig.Must(testkit.MeasureFootprint())
 	}
 	first, last := after(1000), after(100_000)
 	fmt.Println(len(all), "modules:", counts)
-	out.row("\tafter 1,000\tafter 100,000\tallowed for noise\t")
+	out.Row("\tafter 1,000\tafter 100,000\tallowed for noise\t")
 	row := func(name string, a, b, noise int) {
-		out.row("%s\t%d\t%d\t%d\t%s", name, a, b, noise, met(b <= a+noise))
+		out.Row("%s\t%d\t%d\t%d\t%s", name, a, b, noise, rig.Met(b <= a+noise))
 	}
 	// The pages that idle instances and Go's heap keep warm come and go by several MiB.
 	row("resident KiB", first.Resident>>10, last.Resident>>10, 8<<10)
@@ -100,9 +101,9 @@ func crashes(sandbox *host.Runtime, out table) {
 }
 
 // neighbour runs both modules with a worker's default concurrency.
-func neighbour(sandbox *host.Runtime, out table) {
+func neighbour(sandbox *host.Runtime, out rig.Table) {
 	const concurrency, round = 4, 200 * time.Millisecond
-	spinner := must(sandbox.Load(context.Background(), wat("untrusted", "spin.wat"), host.Settings{Timeout: 50 * time.Millisecond}))
+	spinner := rig.Must(sandbox.Load(context.Background(), wat("untrusted", "spin.wat"), host.Settings{Timeout: 50 * time.Millisecond}))
 	var longestNap time.Duration
 	count := func(honest contender, spinners int) int64 {
 		ctx, cancel := context.WithTimeout(context.Background(), round)
@@ -129,7 +130,7 @@ func neighbour(sandbox *host.Runtime, out table) {
 		running.Wait()
 		return handled.Load()
 	}
-	out.row("honest guest\tspinners\talone, msg/s\tbeside them\tkept\ttarget\t")
+	out.Row("honest guest\tspinners\talone, msg/s\tbeside them\tkept\ttarget\t")
 	for _, guest := range []struct {
 		name string
 		wasm []byte
@@ -141,24 +142,24 @@ func neighbour(sandbox *host.Runtime, out table) {
 				alone, beside = alone+float64(count(honest, 0)), beside+float64(count(honest, spinners))
 			}
 			seconds := round.Seconds() * float64(*rounds)
-			out.row("%s\t%d\t%.0f\t%.0f\t%.0f%%\t40%%\t%s", guest.name, spinners, alone/seconds, beside/seconds, 100*beside/alone, met(beside >= 0.4*alone))
+			out.Row("%s\t%d\t%.0f\t%.0f\t%.0f%%\t40%%\t%s", guest.name, spinners, alone/seconds, beside/seconds, 100*beside/alone, rig.Met(beside >= 0.4*alone))
 		}
 	}
 	fmt.Printf("On %d CPUs, the longest that a sleep of 1 ms took beside the spinners: %s\n", runtime.NumCPU(), longestNap.Round(time.Microsecond))
 }
 
 // idle loads modules that differ, so that they share no code, and gives each one message.
-func idle(sandbox *host.Runtime, out table) {
+func idle(sandbox *host.Runtime, out rig.Table) {
 	const modules = 1000
-	out.row("guest\tload, ms\tresident KiB a module\tmappings\tdescriptors\t")
+	out.Row("guest\tload, ms\tresident KiB a module\tmappings\tdescriptors\t")
 	for name, wasm := range map[string][]byte{"no-op": wat("ack.wat"), "Rust": rustOrders()} {
-		before, start, payload := must(testkit.MeasureFootprint()), time.Now(), order()
+		before, start, payload := rig.Must(testkit.MeasureFootprint()), time.Now(), order()
 		for i := range modules {
 			customSection := fmt.Appendf(nil, "\x00\x05\x04%04d", i)
 			sandboxed(context.Background(), sandbox, slices.Concat(wasm, customSection), payload)()
 		}
-		took, after := time.Since(start), must(testkit.MeasureFootprint())
-		out.row("%s\t%.1f\t%d\t%.1f\t%.1f\t", name, took.Seconds()*1000/modules, (after.Resident-before.Resident)>>10/modules,
+		took, after := time.Since(start), rig.Must(testkit.MeasureFootprint())
+		out.Row("%s\t%.1f\t%d\t%.1f\t%.1f\t", name, took.Seconds()*1000/modules, (after.Resident-before.Resident)>>10/modules,
 			float64(after.Mappings-before.Mappings)/modules, float64(after.Descriptors-before.Descriptors)/modules)
 	}
 }

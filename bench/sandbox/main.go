@@ -9,12 +9,10 @@ package main
 
 import (
 	"flag"
-	"fmt"
 	"log"
-	"os"
 	"runtime"
-	"text/tabwriter"
 
+	"github.com/wasmworker/wasmworker/bench/internal/rig"
 	"github.com/wasmworker/wasmworker/host"
 )
 
@@ -26,39 +24,16 @@ var (
 func main() {
 	log.SetFlags(0)
 	flag.Parse()
-	measure, ok := map[string]func(*host.Runtime, table){
+	measure, ok := map[string]func(*host.Runtime, rig.Table){
 		"": speed, "neighbour": neighbour, "crashes": crashes, "deadlines": deadlines, "idle": idle,
 	}[flag.Arg(0)]
 	if !ok {
 		log.Fatalf("there is no measure %q; give none, or neighbour, crashes, deadlines or idle", flag.Arg(0))
 	}
-	sandbox := must(host.NewRuntime(host.Options{}))
+	sandbox := rig.Must(host.NewRuntime(host.Options{}))
 	defer sandbox.Close()
 	runtime.GOMAXPROCS(sandbox.Slots() + 2) // as wasmworker does
-	out := table{tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)}
+	out := rig.NewTable()
 	measure(sandbox, out)
-	check(out.Flush())
-}
-
-type table struct{ *tabwriter.Writer }
-
-// row prints cells that are separated by tabs.
-func (t table) row(format string, args ...any) { fmt.Fprintf(t, format+"\n", args...) }
-
-func met(ok bool) string {
-	if ok {
-		return "met"
-	}
-	return "MISSED"
-}
-
-func check(err error) {
-	if err != nil {
-		log.Fatal(err)
-	}
-}
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
+	rig.Check(out.Flush())
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 
 	"github.com/wasmworker/wasmworker/abi"
+	"github.com/wasmworker/wasmworker/bench/internal/rig"
 	"github.com/wasmworker/wasmworker/host"
 )
 
@@ -51,7 +52,7 @@ type plain struct {
 func newPlain(wasm, payload []byte, config wazero.RuntimeConfig) *plain {
 	ctx := context.Background()
 	p := &plain{exchange: exchange{payload: payload}, runtime: wazero.NewRuntimeWithConfig(ctx, config)}
-	p.code = must(p.runtime.CompileModule(ctx, wasm))
+	p.code = rig.Must(p.runtime.CompileModule(ctx, wasm))
 	wasi_snapshot_preview1.MustInstantiate(ctx, p.runtime)
 	builder := p.runtime.NewHostModuleBuilder(abi.ImportModule)
 	for name, f := range abiImports(p.code) {
@@ -61,7 +62,7 @@ func newPlain(wasm, payload []byte, config wazero.RuntimeConfig) *plain {
 		}
 		builder.NewFunctionBuilder().WithGoModuleFunction(api.GoModuleFunc(call), f.ParamTypes(), f.ResultTypes()).Export(name)
 	}
-	must(builder.Instantiate(ctx))
+	rig.Must(builder.Instantiate(ctx))
 	return p
 }
 
@@ -70,13 +71,13 @@ func realWorld() wazero.ModuleConfig {
 }
 
 func (p *plain) instantiate(ctx context.Context) api.Module {
-	return must(p.runtime.InstantiateModule(ctx, p.code, realWorld().WithStartFunctions(abi.ExportInitialize)))
+	return rig.Must(p.runtime.InstantiateModule(ctx, p.code, realWorld().WithStartFunctions(abi.ExportInitialize)))
 }
 
 func (p *plain) handle(ctx context.Context, handler api.Function, stack []uint64) []byte {
 	stack[0] = uint64(len(p.payload))
-	if check(handler.CallWithStack(ctx, stack)); abi.Verdict(stack[0]) != abi.Ack {
-		check(errors.New("the guest did not acknowledge on plain wazero"))
+	if rig.Check(handler.CallWithStack(ctx, stack)); abi.Verdict(stack[0]) != abi.Ack {
+		rig.Check(errors.New("the guest did not acknowledge on plain wazero"))
 	}
 	return p.output
 }
@@ -107,7 +108,7 @@ func plainCommand(wasm []byte) func(payload []byte) contender {
 		return func() []byte {
 			var stdout bytes.Buffer
 			config := realWorld().WithStdin(bytes.NewReader(payload)).WithStdout(&stdout)
-			check(must(p.runtime.InstantiateModule(ctx, p.code, config)).Close(ctx))
+			rig.Check(rig.Must(p.runtime.InstantiateModule(ctx, p.code, config)).Close(ctx))
 			return stdout.Bytes()
 		}
 	}

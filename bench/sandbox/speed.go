@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/wasmworker/wasmworker/abi"
+	"github.com/wasmworker/wasmworker/bench/internal/rig"
 	"github.com/wasmworker/wasmworker/host"
 )
 
@@ -18,10 +19,10 @@ type contender func() []byte
 
 // sandboxed is the contender with default settings: a deadline, a memory limit and a clean state.
 func sandboxed(ctx context.Context, sandbox *host.Runtime, wasm, payload []byte) contender {
-	module := must(sandbox.Load(ctx, wasm, host.Settings{}))
+	module := rig.Must(sandbox.Load(ctx, wasm, host.Settings{}))
 	message := &abi.Message{Payload: payload, ID: "1", Attempt: 1}
 	return func() []byte {
-		result := must(module.Handle(ctx, message))
+		result := rig.Must(module.Handle(ctx, message))
 		if result.Verdict != abi.Ack {
 			log.Fatalf("the guest's verdict is %s: %s", result.Verdict, result.Description)
 		}
@@ -59,15 +60,15 @@ func race(contenders ...contender) []float64 {
 	return medians
 }
 
-func speed(sandbox *host.Runtime, out table) {
+func speed(sandbox *host.Runtime, out rig.Table) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	out.row("guest\tagainst\tours, µs\ttheirs, µs\tresult\ttarget\t")
+	out.Row("guest\tagainst\tours, µs\ttheirs, µs\tresult\ttarget\t")
 	slower := func(guest, against string, ours, theirs, most float64) {
-		out.row("%s\t%s\t%.1f\t%.1f\t%.2f× the time\tat most %g×\t%s", guest, against, ours, theirs, ours/theirs, most, met(ours <= most*theirs))
+		out.Row("%s\t%s\t%.1f\t%.1f\t%.2f× the time\tat most %g×\t%s", guest, against, ours, theirs, ours/theirs, most, rig.Met(ours <= most*theirs))
 	}
 	faster := func(guest, against string, ours, theirs, least float64) {
-		out.row("%s\t%s\t%.1f\t%.1f\t%.1f× faster\t%g×\t%s", guest, against, ours, theirs, theirs/ours, least, met(theirs >= least*ours))
+		out.Row("%s\t%s\t%.1f\t%.1f\t%.1f× faster\t%g×\t%s", guest, against, ours, theirs, theirs/ours, least, rig.Met(theirs >= least*ours))
 	}
 	type guest struct {
 		name  string
@@ -84,7 +85,7 @@ func speed(sandbox *host.Runtime, out table) {
 		if g.name == "Go reactor" {
 			slower(g.name, floor, t[0], t[1], 1.25)
 		} else {
-			out.row("%s\t%s\t%.1f\t%.1f\t%+.1f µs\tat most +10 µs\t%s", g.name, floor, t[0], t[1], t[0]-t[1], met(t[0] <= t[1]+10))
+			out.Row("%s\t%s\t%.1f\t%.1f\t%+.1f µs\tat most +10 µs\t%s", g.name, floor, t[0], t[1], t[0]-t[1], rig.Met(t[0] <= t[1]+10))
 		}
 		faster(g.name, "Extism, timeout, reused", t[0], t[2], 5)
 		faster(g.name, "wazero, timeout, new instance", t[0], t[3], 25)
@@ -103,6 +104,6 @@ func speed(sandbox *host.Runtime, out table) {
 	for _, g := range selected(guest{"no-op reactor", func() []byte { return wat("ack.wat") }}) {
 		wasm, payload := g.build(), order()
 		t := race(sandboxed(ctx, sandbox, wasm, payload), reused(wasm, payload))
-		out.row("%s\t%s\t%.2f\t%.2f\t%+.2f µs\t\t", g.name, floor, t[0], t[1], t[0]-t[1])
+		out.Row("%s\t%s\t%.2f\t%.2f\t%+.2f µs\t\t", g.name, floor, t[0], t[1], t[0]-t[1])
 	}
 }

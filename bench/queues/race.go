@@ -1,0 +1,142 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"log"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/wasmworker/wasmworker/bench/internal/rig"
+	"github.com/wasmworker/wasmworker/broker"
+)
+
+// A consumer is at work on a load.
+type consumer struct {
+	settled func() int // how many deliveries so far
+	pids    []int
+	stop    func()
+}
+
+// A contender is one way to work a load off, with the figures of its runs.
+type contender struct {
+	load
+	name  string
+	start func(load) consumer
+
+	rates, cpu, brokerCPU []float64 // messages a second, and microseconds a message
+}
+
+// race runs the contenders in turn, forwards and then backwards, so that a drift meets them all alike.
+func race(usualRounds int, contenders ...*contender) {
+	for range cmp.Or(*rounds, usualRounds) {
+		for _, c := range contenders {
+			c.fill()
+			c.run()
+		}
+		slices.Reverse(contenders)
+	}
+}
+
+// open starts the contender, and connects to its broker. A host must be the first at an embedded one.
+func (c *contender) open() (consumer, broker.Broker) {
+	if c.site.name == embedded {
+		return c.start(c.load), c.site.open()
+	}
+	b := c.site.open()
+	return c.start(c.load), b
+}
+
+// run works off a queue that has been filled.
+func (c *contender) run() {
+	runtime.GC()
+	at, b := c.open()
+	used := func() (client, server float64) {
+		for _, pid := range at.pids {
+			client += rig.CPU(pid)
+		}
+		return client, rig.CPU(c.site.pid)
+	}
+
+	underWay := 0
+	if c.ordered {
+		underWay = 1 // it has to get its turn first
+	}
+	first, began := awaitCount(at.settled, underWay)
+	if c.site.queueType == "" && c.handler != retry {
+		first, began = c.n-left(b, c.queue()), time.Now()
+	}
+	clientBefore, serverBefore := used()
+	if first >= c.deliveries() {
+		log.Fatalf("%s was over before the clock started; raise -scale", c.name)
+	}
+	_, ended := awaitCount(at.settled, c.deliveries())
+	// JetStream takes acknowledgements faster than it removes messages, and that is part of the work.
+	for c.site.queueType == "" && left(b, c.queue()) > 0 {
+		time.Sleep(2 * time.Millisecond)
+		ended = time.Now()
+	}
+	client, server := used()
+	rig.Check(b.Close())
+	at.stop()
+	c.verify()
+
+	messages := float64(c.deliveries()-first) * float64(c.n) / float64(c.deliveries())
+	rate := messages / ended.Sub(began).Seconds()
+	client, server = (client-clientBefore)*1e6/messages, (server-serverBefore)*1e6/messages
+	c.rates, c.cpu, c.brokerCPU = append(c.rates, rate), append(c.cpu, client), append(c.brokerCPU, server)
+	if *verbose {
+		log.Printf("%-12s %-8s %7.0f/s for %.2f s; CPU a message: client %.1f µs, broker %.1f µs; processes %v",
+			c.name, c.site.name, rate, ended.Sub(began).Seconds(), client, server, at.pids)
+	}
+}
+
+// awaitCount returns when a count has reached a goal. To ask a host costs it time, so it asks seldom
+// until the goal is near.
+func awaitCount(count func() int, goal int) (n int, at time.Time) {
+	const least, most, patience = 4 * time.Millisecond, 500 * time.Millisecond, time.Minute
+	last, moved, pause := -1, time.Now(), least
+	for {
+		at = time.Now()
+		if n = count(); n >= goal {
+			return n, at
+		}
+		pause = min(3*pause, most)
+		if n > last {
+			if last >= 0 {
+				pause = min(pause, at.Sub(moved)*time.Duration(goal-n)/time.Duration(2*(n-last)))
+			}
+			last, moved = n, at
+		} else if pause = min(pause, 5*least); at.Sub(moved) > patience {
+			log.Fatalf("stuck at %d of %d", n, goal)
+		}
+		time.Sleep(max(pause, least))
+	}
+}
+
+func (c *contender) rate() float64 { return rig.Median(c.rates) }
+
+// costs is the CPU time of a message in the client and, where it is known, in the broker.
+func (c *contender) costs() string {
+	if c.site.pid == 0 {
+		return fmt.Sprintf("%.1f", rig.Median(c.cpu))
+	}
+	return fmt.Sprintf("%.1f + %.1f", rig.Median(c.cpu), rig.Median(c.brokerCPU))
+}
+
+const rateColumns = "\tmsg/s\tCPU, µs (+ broker)\tagainst\tmsg/s\tCPU, µs (+ broker)\tratio (rounds)\ttarget\t"
+
+// compare prints a row under rateColumns. A target of 0 is none.
+func compare(out rig.Table, name string, ours, theirs *contender, target float64) {
+	ratios := make([]float64, len(ours.rates))
+	for i := range ratios {
+		ratios[i] = ours.rates[i] / theirs.rates[i]
+	}
+	ratio, verdict := ours.rate()/theirs.rate(), "\t"
+	if target > 0 {
+		verdict = fmt.Sprintf("%g×\t%s", target, rig.Met(ratio >= target))
+	}
+	out.Row("%s\t%.0f\t%s\t%s\t%.0f\t%s\t%.2f× (%.2f–%.2f)\t%s", name, ours.rate(), ours.costs(),
+		theirs.name, theirs.rate(), theirs.costs(), ratio, slices.Min(ratios), slices.Max(ratios), verdict)
+}
