@@ -25,7 +25,8 @@ type session struct {
 	prefetch *prefetch
 	deaths   *deaths
 	runners  sync.WaitGroup
-	holding  atomic.Int64 // this session's share of the worker's held messages
+	spares   chan struct{} // on which spare runners wait for a place
+	holding  atomic.Int64  // this session's share of the worker's held messages
 }
 
 // A line is the order in which deliveries are served.
@@ -43,7 +44,7 @@ type line interface {
 type step func(j *job) (decision, error)
 
 func newSession(w *Worker, sub broker.Subscription, shift *phases) *session {
-	s := &session{Worker: w, sub: sub, slots: semaphore.NewWeighted(int64(w.config.Concurrency))}
+	s := &session{Worker: w, sub: sub, spares: make(chan struct{}), slots: semaphore.NewWeighted(int64(w.config.Concurrency))}
 	s.phases, s.end = shift.child()
 	s.prefetch = newPrefetch(w.config.Concurrency, sub.SetPrefetch) // which an exclusive subscription ignores
 	s.deaths = newDeaths(s)
@@ -118,34 +119,6 @@ func (s *session) release(j *job) {
 	s.sub.Release(j.delivery)
 	s.hold(-1)
 	s.count[released].Add(1)
-}
-
-// A runner is a goroutine that serves one job after another, with no hand-over between goroutines
-// on the plain path. There are as many as the concurrency, besides those that have stepped aside.
-type runner struct {
-	session *session
-}
-
-func (s *session) startRunner() {
-	s.runners.Go(func() {
-		r := &runner{s}
-		for j := s.line.next(); j != nil; j = s.line.next() {
-			j.runner = r
-			s.serveJob(j)
-			if r.session == nil {
-				return
-			}
-		}
-	})
-}
-
-// stepAside is called before a job waits for something other than its handler. Another runner takes
-// this one's place, so that waits overlap, up to the prefetch, and share round trips.
-func (j *job) stepAside() {
-	if r := j.runner; r != nil {
-		r.session.startRunner()
-		r.session, j.runner = nil, nil
-	}
 }
 
 // plainLine serves deliveries as they come, and retries at the back of the queue.
