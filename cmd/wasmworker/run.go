@@ -130,13 +130,8 @@ func (c *cli) openService(ctx context.Context, conf *config.Config) (*service.Se
 	if err == nil && os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(s.Runtime.Slots() + 2)
 	}
-	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		ballast = make([]byte, 32<<20)
+	if err == nil && os.Getenv("GOGC") == "" {
+		spaceCollections()
 	}
 	return s, err
 }
-
-// ballast has the collector let that much more garbage gather. A host's live heap is a few megabytes,
-// so a busy one would otherwise collect dozens of times a second, and Go has no setting for a least
-// heap. Nothing touches it, so its own pages are never resident.
-var ballast []byte //nolint:unused // it is there to be counted
