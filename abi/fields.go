@@ -39,3 +39,11 @@ func ParseFields(list []byte) ([]Field, error) {
 	}
 	return fields, nil
 }
+
+// FieldsSize is about what fields take in the memory of a host that holds them as headers.
+func FieldsSize(fields []Field) (size int) {
+	for _, f := range fields {
+		size += 64 + len(f.Name) + len(f.Value)
+	}
+	return size
+}

@@ -166,3 +166,22 @@ func TestSIGHUPChangesOnlyWhatChanged(t *testing.T) {
 	assert.NotContains(t, h.Log(), `"worker stopped","worker":"kept"`)
 	assert.Equal(t, []any{"added", "changed", "kept"}, column(s.query("status"), "worker"))
 }
+
+func TestACanaryWhoseResultsCannotBeDeliveredCostsNoAttempt(t *testing.T) {
+	s := newSite(t)
+	s.write("wasmworker.yaml", "workers: {jobs: {module: managed, output: done, retry: {max: 0}, allow: {publish: [nowhere]}}}")
+	h := s.listen()
+	stable := s.saying("stable.wasm", "stable", abi.Ack)
+	s.write("lost.wasm", string(testkit.Wat(t, `(module
+		(import "wasmworker_v1" "publish" (func $publish (param i32 i32 i32 i32) (result i32)))
+		(memory (export "memory") 1)
+		(data (i32.const 0) "\09\00\00\00:exchange\07\00\00\00nowhere")
+		(func (export "wasmworker_handle_v1") (param i32) (result i32)
+			(i32.add (call $publish (i32.const 0) (i32.const 24) (i32.const 0) (i32.const 0)) (i32.const 1))))`)))
+	s.must("", "deploy jobs stable.wasm")
+	s.must("", "deploy jobs lost.wasm --canary 50%")
+	s.must(strings.Repeat("{}\n", 500), "send jobs --lines")
+	assert.Contains(t, h.await("canary rolled back")["why"], "PublishFailed")
+	s.awaitCount("done", 500)
+	assert.Subset(t, s.query("status jobs")[0], program.Line{"module": stable, "dead_lettered": 0.0})
+}

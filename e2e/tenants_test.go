@@ -4,6 +4,7 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"encoding/pem"
+	"fmt"
 	"io"
 	"io/fs"
 	"net/http"
@@ -93,14 +94,17 @@ func TestATenantsWholeLife(t *testing.T) {
 		s.must("", "worker delete jobs --token "+second)
 		s.must("", "tenant delete acme --purge")
 		assert.Equal(s, 1, s.try("", "status --token "+second).Status)
-		assert.Empty(s, s.query("queue list"+s.tenant("acme")), "a new tenant of the name inherits nothing")
+		heir := s.tenant("acme")
+		s.must("left behind", "send tenant.acme.jobs")
+		s.must("workers: {jobs: {}}", "worker apply"+heir)
+		assert.Empty(s, append(s.peek("jobs"+heir), s.query("usage"+heir)...), "a new tenant of the name inherits nothing")
 	})
 }
 
 func TestATenantsLimits(t *testing.T) {
 	s := newSite(t)
 	s.write("wasmworker.yaml", "")
-	s.listen()
+	h := s.listen()
 	token := s.tenant("acme --backlog 5 --module-size 1KiB --output 8B --workers 1")
 	refused := func(stdin, line, why string) {
 		result := s.try(stdin, line+token)
@@ -122,8 +126,49 @@ func TestATenantsLimits(t *testing.T) {
 
 	s.must("", "tenant set acme --memory 1MiB")
 	assert.Subset(t, s.query("status jobs" + token)[0], program.Line{"state": "refused"})
+	h.drain()
+	h = s.listen()
+	h.awaitReadiness(http.StatusOK)
 	s.must("", "tenant set acme --memory 1GiB")
 	s.awaitStatus("jobs"+token, "state", "running")
+
+	refused("1", "send jobs --header h="+strings.Repeat("x", 9000), "8KiB")
+	refused("workers: {jobs: {retry: {max_delay: 4000d}}}", "worker apply", "at most")
+	status, _ := h.request(http.MethodPost, "/api/v1/workers/"+strings.Repeat("x", 9000)+"/pause", `{"x":"`+strings.Repeat("x", 300_000)+`"}`, bearer(token)...)
+	assert.Equal(t, http.StatusBadRequest, status)
+	assert.Less(t, len(fmt.Sprint(h.await(`"operation":"pause"`))), 1000)
+}
+
+func TestWhatCountsTowardsABacklog(t *testing.T) {
+	s := newSite(t)
+	s.write("wasmworker.yaml", "")
+	s.listen()
+	token := s.tenant("acme --backlog 4")
+	s.must("defaults: {bindings: [{exchange: x, key: '#'}], retry: {delay: 1h}}\nworkers: {a: {}, b: {}}", "worker apply"+token)
+	assert.Contains(t, s.try("1\n2\n3\n", "send k --exchange x --lines"+token).Stderr, "line 3: the tenant's backlog is full", "each is two")
+
+	s.saying("later.wasm", "Later", abi.Retry)
+	for _, worker := range []string{"a", "b"} {
+		s.must("", "deploy "+worker+" later.wasm"+token)
+		s.awaitStatus(worker+token, "requeued", 2.0)
+		s.must("", "worker delete "+worker+token)
+	}
+	assert.Contains(t, s.try("1", "send a"+token).Stderr, "backlog is full", "retries that wait")
+	assert.Contains(t, s.try("", "tenant delete acme").Stderr, "--purge")
+}
+
+func TestTwoAppliesAtOnceCannotMakeACircle(t *testing.T) {
+	s := newSite(t)
+	s.write("wasmworker.yaml", "")
+	h, token := s.listen(), s.tenant("acme")
+	statuses := make(chan int)
+	for _, text := range []string{"workers: {a: {output: b}}", "workers: {b: {output: a}}"} {
+		go func() {
+			status, _ := h.request(http.MethodPost, "/api/v1/workers", text, bearer(token)...)
+			statuses <- status
+		}()
+	}
+	assert.ElementsMatch(t, []int{http.StatusOK, http.StatusBadRequest}, []int{<-statuses, <-statuses})
 }
 
 func TestEveryRouteWithAnotherTenantsToken(t *testing.T) {

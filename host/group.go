@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -13,6 +14,7 @@ import (
 // A Group is modules that count as one, such as a tenant's. It needs no closing.
 type Group struct {
 	share           *gate.Share
+	mostMemory      int64 // half of the host's, or 0
 	memory, running budget.Budget
 
 	capped atomic.Bool
@@ -26,16 +28,21 @@ type Group struct {
 type Limits struct {
 	Weight      int     // its share of the CPUs when they are short; a module with no group has 1
 	CPU         float64 // the most cores that it uses, even of an idle machine
-	Memory      int64   // the most that the memory limits of its running messages add up to
+	Memory      int64   // the most that the memory limits of its running messages add up to; never above half of the host's
 	Concurrency int     // the most messages that it runs at once
 }
 
 // NewGroup returns a group with no limits.
-func (r *Runtime) NewGroup() *Group { return &Group{share: r.gate.Share()} }
+func (r *Runtime) NewGroup() *Group {
+	return &Group{share: r.gate.Share(), mostMemory: r.maxMemory / 2}
+}
 
 // SetLimits may be called while messages run.
 func (g *Group) SetLimits(l Limits) {
 	g.share.SetWeight(l.Weight)
+	if g.mostMemory > 0 {
+		l.Memory = min(cmp.Or(l.Memory, g.mostMemory), g.mostMemory)
+	}
 	g.memory.SetTotal(l.Memory)
 	g.running.SetTotal(int64(l.Concurrency))
 	g.mu.Lock()
@@ -119,8 +126,11 @@ func (in *instance) keepToCap() {
 	owed := in.module.group.charge(used - in.charged)
 	if in.charged = used; owed > 0 {
 		in.turn.Leave(in.checked)
+		reclaim := in.lend()
 		rest(owed, in.done)
-		in.excuse(now() - in.checked)
+		wait := now() - in.checked
+		reclaim()
+		in.excuse(wait)
 	}
 }
 

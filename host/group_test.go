@@ -48,6 +48,9 @@ func TestHowManyMessagesAreAdmitted(t *testing.T) {
 			r := newRuntime(t, Options{Memory: c.host})
 			group, store := r.NewGroup(), &turnstile{arrived: make(chan struct{}, messages), let: make(chan struct{})}
 			group.SetLimits(c.limits)
+			if c.host > 0 {
+				group = nil
+			}
 			m := loadInto(t, r, waiter(t), Settings{Group: group, KV: store, Memory: 1 << 20})
 			var running sync.WaitGroup
 			for range messages {

@@ -78,8 +78,12 @@ func (m *Module) apply(s Settings) error {
 	}
 	m.timeout = min(cmp.Or(s.Timeout, DefaultTimeout), maxTimeout)
 	m.memory = min(cmp.Or(s.Memory, DefaultMemory), maxMemory)
-	if total := m.runtime.maxMemory; total > 0 && m.memory > total {
-		return fmt.Errorf("memory: %s is more than this host has for all handlers, %dMiB; lower it, or raise max_memory", formatBytes(m.memory), total>>20)
+	total := m.runtime.maxMemory
+	if s.Group != nil {
+		total = s.Group.mostMemory
+	}
+	if total > 0 && m.memory > total {
+		return fmt.Errorf("memory: %s is more than this host has room for, %dMiB; lower it, or raise max_memory", formatBytes(m.memory), total>>20)
 	}
 	m.output = int(min(cmp.Or(s.Output, maxOutput), maxOutput))
 	if m.group = s.Group; m.group != nil {

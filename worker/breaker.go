@@ -73,11 +73,11 @@ func (b *breaker) observe(j *job, verdict abi.Verdict, now time.Time) (spared bo
 	switch {
 	case b.closed == nil && b.trips(run{now, failed}):
 		b.closed, b.latest, b.openedAt, b.probeAt = make(chan struct{}), nil, now, now.Add(b.Pause)
-		b.log.Error("breaker open: nearly all messages fail, so only probes will run", "pause", b.Pause)
+		b.log.Error("breaker open: nearly all messages fail, so only probes will run", "pause", b.Pause.String())
 	case b.closed != nil && j.probe && !failed:
 		close(b.closed)
 		b.closed = nil
-		b.log.Info("breaker closed: a probe succeeded", "open_for", now.Sub(b.openedAt).Round(time.Millisecond))
+		b.log.Info("breaker closed: a probe succeeded", "open_for", now.Sub(b.openedAt).Round(time.Millisecond).String())
 	}
 	return failed && b.closed != nil && now.Sub(b.openedAt) < breakerPatience
 }

@@ -56,6 +56,11 @@ type Config struct {
 
 	// DLQServed says that a worker consumes the dead letters, so its consumer is nobody browsing.
 	DLQServed bool
+	// OnDelay, if set, hears of each retry that the broker holds back, and that no count of a queue sees.
+	OnDelay func(delay time.Duration)
+	// Excuse, if set, is told when a module acknowledged a message but its results could not be
+	// delivered. If it returns true, the message runs again at once at no cost in attempts.
+	Excuse func(module string, failure *abi.Result) bool
 	// OnDeadLetter, if set, hears of each dead letter that the broker has confirmed. It must not block.
 	OnDeadLetter func(id, reason, description string)
 

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -83,10 +84,16 @@ func (w *deaths) watch(j *job) (abi.Result, error) {
 
 	w.slots.Release(slots)
 	slots = 0
-	if err := suspects.Acquire(w.intake, 1); err != nil {
-		return abi.Result{}, err
+	// Another worker's suspect may be slow on purpose. It is worth a wait only after a real death.
+	patience := time.Minute
+	if count == 0 {
+		patience = 50 * time.Millisecond
 	}
-	defer suspects.Release(1)
+	waiting, cancel := context.WithTimeout(w.intake, patience)
+	defer cancel()
+	if suspects.Acquire(waiting, 1) == nil {
+		defer suspects.Release(1)
+	}
 	if err := w.slots.Acquire(w.intake, int64(w.config.Concurrency)); err != nil {
 		return abi.Result{}, err
 	}

@@ -34,6 +34,14 @@ func (s *session) attempt(j *job) (decision, error) {
 		if result, err = s.sendResults(j, result); err != nil {
 			return decision{}, err
 		}
+		if result.Verdict != abi.Ack && s.config.Excuse != nil && s.config.Excuse(j.module, &result) {
+			j.spared = true
+			d := decision{action: abi.Retry, reason: result.Reason, description: result.Description}
+			if err = s.line.requeue(j, d); !neverTaken(err) {
+				return d, err
+			}
+			j.spared = false
+		}
 	}
 	d := decide(&result, j.requeues(), s.config.Retry, s.config.OnCrash)
 	if j.spared {
@@ -109,7 +117,7 @@ func (s *session) runHandler(j *job) (abi.Result, error) {
 	s.observe(&result, took)
 	j.module = result.Module
 	j.spared = s.breaker != nil && s.breaker.observe(j, result.Verdict, began.Add(took))
-	s.prefetch.observe(began, took, len(j.delivery.Body)+len(result.Output))
+	s.prefetch.observe(began, took, len(j.delivery.Body)+abi.FieldsSize(j.message.Headers)+len(result.Output))
 	return result, nil
 }
 
@@ -170,7 +178,7 @@ func (s *session) record(j *job, d decision) {
 		}
 	}
 	if d.action == abi.Retry {
-		attrs = append(attrs, slog.Duration("delay", d.delay))
+		attrs = append(attrs, slog.String("delay", d.delay.String()))
 	}
 	s.log.LogAttrs(s.settling, level, event, attrs...)
 }

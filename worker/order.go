@@ -2,6 +2,7 @@ package worker
 
 import (
 	"container/heap"
+	"crypto/sha256"
 	"sync"
 	"time"
 )
@@ -48,7 +49,7 @@ func (l *orderedLine) admitAll() {
 	var arrival uint64
 	for j := l.receive(); j != nil; j = l.receive() {
 		arrival++
-		j.place = &place{key: l.config.OrderBy.of(j), arrival: arrival}
+		j.place = &place{key: laneOf(l.config.OrderBy.of(j)), arrival: arrival}
 		if l.intake.Err() == nil && l.recall(j) == nil {
 			l.spill.stow(j)
 			l.admit(j)
@@ -62,6 +63,15 @@ func (l *orderedLine) admitAll() {
 	l.mu.Unlock()
 	l.wake.Broadcast()
 	l.spill.close()
+}
+
+// laneOf shortens a long key, which would stay in memory after its body had gone to disk.
+func laneOf(key string) string {
+	if len(key) <= sha256.Size {
+		return key
+	}
+	sum := sha256.Sum256([]byte(key))
+	return string(sum[:]) + "#"
 }
 
 // recall restores the count and the due time of a job that was waiting in place on another host.

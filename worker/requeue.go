@@ -16,6 +16,9 @@ const ReasonRequeueFailed = "RequeueFailed"
 // sendCopy sends the worker's queue a copy of a job with its count raised by one.
 func (s *session) sendCopy(j *job, delay time.Duration) error {
 	j.stepAside()
+	if delay > 0 && s.config.OnDelay != nil {
+		s.config.OnDelay(delay)
+	}
 	copied := j.copyTo(s.config.Queue)
 	copied.Delay = delay
 	if j.wraps {

@@ -35,7 +35,7 @@ func across[In, Out any](t *testing.T, op *Operation[In, Out], in In) (got In) {
 	mux, served := http.NewServeMux(), false
 	mux.HandleFunc(op.method+" "+apiPrefix+op.path, func(_ http.ResponseWriter, r *http.Request) {
 		served = true
-		require.NoError(t, op.decode(r, &got))
+		require.NoError(t, op.decode(r, &got, MaxBody))
 	})
 	mux.ServeHTTP(httptest.NewRecorder(), request)
 	require.True(t, served, request.URL.String())
@@ -68,6 +68,6 @@ func TestASelectorThatCannotBeReadIsRefusedAndNotDropped(t *testing.T) {
 	for _, query := range []string{"reasn=x", "reason=%zz", "limit=-1", "limit=4294967296", "limit=many", "all=true&match=", "all=true&id="} {
 		var in Removal
 		request := httptest.NewRequest(http.MethodPost, "/?"+query, nil)
-		assert.Error(t, DiscardLetters.decode(request, &in), query)
+		assert.Error(t, DiscardLetters.decode(request, &in, MaxBody), query)
 	}
 }

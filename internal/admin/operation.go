@@ -43,7 +43,7 @@ func many[In, Out any](r route, run func(c *call, in In, emit func(Out) error) e
 	op.stream, op.in, op.out = true, reflect.TypeFor[In](), reflect.TypeFor[Out]()
 	op.serve = func(c *call, r *http.Request, emit func(any) error) error {
 		var in In
-		if err := op.decode(r, &in); err != nil {
+		if err := op.decode(r, &in, c.bodyLimit()); err != nil {
 			return err
 		}
 		return run(c, in, func(out Out) error { return emit(out) })

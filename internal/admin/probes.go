@@ -61,7 +61,7 @@ func (s *Server) serveReady(w http.ResponseWriter, r *http.Request) {
 		state, problem := u.Health()
 		one := check{Name: "queue-worker:" + u.Settings.Queue, Status: "ok"}
 		if problem = cmp.Or(hostProblem, problem); problem != nil {
-			if one.Status, one.Error = "failing", problem.Error(); !u.Submitted {
+			if one.Status, one.Error = "failing", problem.Error(); u.Settings.Tenant == "" {
 				all.Status = "failing"
 			}
 		} else if state != service.StateRunning {

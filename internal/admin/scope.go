@@ -74,7 +74,7 @@ func (c *call) exchange(name string) string {
 	if c.tenant == nil {
 		return name
 	}
-	return config.TenantPrefix(c.tenant.Name) + name
+	return config.TenantPrefix(c.tenant.Space) + name
 }
 
 // short is the reverse of queue and exchange.

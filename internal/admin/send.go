@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/wasmworker/wasmworker/abi"
 	"github.com/wasmworker/wasmworker/broker"
 	"github.com/wasmworker/wasmworker/internal/config"
 	"github.com/wasmworker/wasmworker/internal/service"
@@ -78,6 +79,9 @@ var Send = one(route{id: "send", method: http.MethodPost, path: "/queues/{queue}
 		if in.Key != "" {
 			p.Headers[headerSessionID] = in.Key
 		}
+		if err := c.checkHeaders(p.Headers); err != nil {
+			return sent, err
+		}
 		if p.Delay, err = config.ParseDuration(cmp.Or(in.Delay, "0")); err != nil {
 			return sent, service.BadInput("delay: %w", err)
 		}
@@ -118,6 +122,17 @@ func (c *call) checkSize(size int) error {
 	return &Error{Status: http.StatusRequestEntityTooLarge, Input: true, Message: fmt.Sprintf("the message is larger than %s of %s", limit, config.Size(c.bodyLimit()))}
 }
 
+func (c *call) checkHeaders(headers map[string]any) error {
+	var fields []abi.Field
+	for name, value := range headers {
+		fields = append(fields, abi.Field{Name: name, Value: broker.HeaderText(value)})
+	}
+	if c.tenant != nil && abi.FieldsSize(fields) > service.MaxHeaders {
+		return service.BadInput("header: a tenant's message may have %s of them", config.Size(service.MaxHeaders))
+	}
+	return nil
+}
+
 // address returns a sending's destination, which it makes if that is a missing queue.
 func (c *call) address(in *Sending) (to broker.Address, notices []string, err error) {
 	if in.Exchange != "" {
@@ -156,7 +171,7 @@ func priorities(name string, q broker.QueueInfo) string {
 func (c *call) publish(ctx context.Context, p broker.Publication) (<-chan error, error) {
 	err := c.checkSize(len(p.Body))
 	if err == nil && c.tenant != nil {
-		err = c.tenant.Admit(ctx, 1, p.Delay)
+		err = c.tenant.Admit(ctx, c.tenant.Copies(c.short(p.To.Exchange)), p.Delay)
 	}
 	if err != nil {
 		return nil, err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"sync"
@@ -74,16 +75,25 @@ func (s *Server) watchToken(request *http.Request, out *answer, cancel context.C
 func (s *Server) audit(r *route, c *call, request *http.Request, err error) {
 	attrs := []any{"by", c.who, "from", request.RemoteAddr, "operation", r.id}
 	for _, name := range r.pathFields() {
-		attrs = append(attrs, name, request.PathValue(name))
+		attrs = append(attrs, name, fmt.Sprintf("%.200s", request.PathValue(name)))
 	}
-	if attrs = append(attrs, c.noted...); err != nil {
-		attrs = append(attrs, "error", err)
+	for _, noted := range c.noted {
+		if text, ok := noted.(string); ok {
+			noted = fmt.Sprintf("%.1000s", text)
+		}
+		attrs = append(attrs, noted)
+	}
+	log := s.service.Log
+	if err != nil {
+		if attrs = append(attrs, "error", fmt.Sprintf("%.500s", err)); c.tenant != nil {
+			log = c.tenant.Log(log) // it changed nothing, and can be repeated at no cost
+		}
 	}
 	level := slog.LevelInfo
 	if r.upload == messageType { // traffic, not a change
 		level = slog.LevelDebug
 	}
-	s.service.Log.Log(c, level, "admin", attrs...)
+	log.Log(c, level, "admin", attrs...)
 }
 
 // An answer writes an operation's results.

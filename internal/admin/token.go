@@ -13,7 +13,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/wasmworker/wasmworker/internal/catalog"
 	"github.com/wasmworker/wasmworker/internal/config"
 	"github.com/wasmworker/wasmworker/internal/service"
 )
@@ -77,10 +76,8 @@ func (s *Server) authenticate(ctx context.Context, r *http.Request) (*call, erro
 	if subtle.ConstantTimeCompare(given[:], own[:]) == 1 {
 		return &call{Context: ctx, service: s.service, who: operator}, nil
 	}
-	if tenant := s.service.Tenant(catalog.TokenTenant(token)); tenant != nil {
-		if id := tenant.FindToken(token); id != "" {
-			return &call{Context: ctx, service: s.service, tenant: tenant, who: tenant.Name + ":" + id}, nil
-		}
+	if tenant, id := s.service.Authenticate(ctx, token); tenant != nil {
+		return &call{Context: ctx, service: s.service, tenant: tenant, who: tenant.Name + ":" + id}, nil
 	}
 	return nil, errNoToken
 }

@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/go-viper/mapstructure/v2"
@@ -21,8 +20,8 @@ import (
 const (
 	apiPrefix = "/api/v1"
 	linesType = "application/x-ndjson"
-	// maxRequest has room for a mended body of 16 MiB in base64.
-	maxRequest = 24 << 20
+	// maxRequest bounds a JSON body, beside the room that it may need for a mended message.
+	maxRequest = 256 << 10
 )
 
 // A failure in the middle of a stream is its last line, under this key.
@@ -49,16 +48,19 @@ func (r *route) answerType() string {
 }
 
 // decode fills in an operation's input from a request.
-func (r *route) decode(request *http.Request, in any) error {
-	var fields map[string]any
+func (r *route) decode(request *http.Request, in any, mended int) error {
 	if r.hasJSONBody() {
-		if err := json.NewDecoder(http.MaxBytesReader(nil, request.Body, maxRequest)).Decode(&fields); err != nil && !errors.Is(err, io.EOF) {
-			return service.BadInput("the body is not a JSON object: %w", err)
+		limit := int64(maxRequest)
+		if _, mends := in.(*Replay); mends {
+			limit += 2 * int64(mended)
+		}
+		body := json.NewDecoder(http.MaxBytesReader(nil, request.Body, limit))
+		body.DisallowUnknownFields()
+		if err := body.Decode(in); err != nil && !errors.Is(err, io.EOF) {
+			return service.BadInput("the body: %.300s", err)
 		}
 	}
-	if fields == nil {
-		fields = map[string]any{}
-	}
+	fields := map[string]any{}
 	query, err := url.ParseQuery(request.URL.RawQuery)
 	if err != nil { // a selector that was dropped would select too much
 		return service.BadInput("the query is malformed: %w", err)
@@ -71,7 +73,7 @@ func (r *route) decode(request *http.Request, in any) error {
 	// A variable that was not set must not widen what is replayed or discarded.
 	if _, selects := in.(interface{ Selects() bool }); selects && r.method != http.MethodGet {
 		for name, value := range fields {
-			if list, _ := value.([]any); value == "" && name != "body" || slices.Contains(list, "") {
+			if value == "" {
 				return service.BadInput("%.40s is empty", name)
 			}
 		}

@@ -86,17 +86,14 @@ func Update[T any](ctx context.Context, store state.Store, key string, change fu
 	}
 }
 
-// setMember adds a name to a list, or takes it out.
-func (c Catalog) setMember(ctx context.Context, key, name string, member bool) error {
+// enlist adds a name to a list.
+func (c Catalog) enlist(ctx context.Context, key, name string) error {
 	_, err := Update(ctx, c.Store, key, func(names *[]string) error {
-		switch i, found := slices.BinarySearch(*names, name); {
-		case found == member:
+		i, found := slices.BinarySearch(*names, name)
+		if found {
 			return errUnchanged
-		case member:
-			*names = slices.Insert(*names, i, name)
-		default:
-			*names = slices.Delete(*names, i, i+1)
 		}
+		*names = slices.Insert(*names, i, name)
 		return nil
 	})
 	return err

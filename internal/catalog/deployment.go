@@ -82,11 +82,16 @@ func (c Catalog) Steer(ctx context.Context, worker string, change func(*Deployme
 		return d, err
 	}
 	for _, old := range before {
-		if !slices.ContainsFunc(d.versions(), func(kept Version) bool { return kept.Blob == old.Blob }) {
+		if !d.Names(old) {
 			c.DeleteModule(ctx, old)
 		}
 	}
 	return d, c.announce(ctx)
+}
+
+// Names reports whether the record needs a stored module.
+func (d *Deployment) Names(v Version) bool {
+	return slices.ContainsFunc(d.versions(), func(kept Version) bool { return kept.Blob == v.Blob })
 }
 
 func (d *Deployment) versions() []Version {

@@ -7,6 +7,7 @@ import (
 	"crypto/subtle"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"strings"
 	"sync"
 	"time"
@@ -18,6 +19,8 @@ import (
 type Tenant struct {
 	// ID is random, and names the tenant's other records: a new tenant of an old name inherits nothing.
 	ID string `json:"id"`
+	// Before is how many tenants have had the name and been deleted. It is all that is left of those.
+	Before int `json:"before,omitempty"`
 	// Limits are absent for a tenant of the config file.
 	Limits  json.RawMessage              `json:"limits,omitempty"`
 	Tokens  []Token                      `json:"tokens,omitempty"`
@@ -25,6 +28,18 @@ type Tenant struct {
 	Secrets map[string]map[string]string `json:"secrets,omitempty"` // by worker
 	// Queues are all that its workers have named. They outlast their workers, and count as its backlog.
 	Queues []string `json:"queues,omitempty"`
+	// Bindings are all that its workers have made, as exchange, queue and key. They too outlast them.
+	Bindings [][3]string `json:"bindings,omitempty"`
+}
+
+// Space returns the name under which a tenant has its queues and its usage. A second tenant of a name
+// gets another, because the first one's delayed messages, or a host that is slow to drain, can still
+// reach the old queues.
+func (t *Tenant) Space(name string) string {
+	if t.Before == 0 {
+		return name
+	}
+	return fmt.Sprintf("%s~%d", name, t.Before+1)
 }
 
 // A Token is a tenant's credential. It is random and long, so a fast hash is enough.
@@ -116,7 +131,7 @@ func GetAll[T any](names []string, get func(string) (T, error)) (map[string]T, e
 // ChangeTenant changes a tenant's record, which change sees with no ID if it is new.
 func (c Catalog) ChangeTenant(ctx context.Context, name string, change func(*Tenant) error) error {
 	// The list comes first: a name with no record is ignored, but a record with no name would be lost.
-	if err := c.setMember(ctx, tenantsKey, name, true); err != nil {
+	if err := c.enlist(ctx, tenantsKey, name); err != nil {
 		return err
 	}
 	_, err := Update(ctx, c.Store, tenantKey(name), func(t *Tenant) error {
@@ -152,12 +167,15 @@ func (c Catalog) ForgetWorker(ctx context.Context, key string) error {
 	return c.Store.Set(ctx, deploymentKey(key), nil, 0)
 }
 
-// DeleteTenant removes a tenant's record. Its workers' are left to ForgetWorker.
-func (c Catalog) DeleteTenant(ctx context.Context, name string) error {
-	if err := c.Store.Set(ctx, tenantKey(name), nil, 0); err != nil {
-		return err
-	}
-	if err := c.setMember(ctx, tenantsKey, name, false); err != nil {
+// DeleteTenant empties the record of the tenant with that id. Its workers' are left to ForgetWorker.
+func (c Catalog) DeleteTenant(ctx context.Context, name, id string) error {
+	if _, err := Update(ctx, c.Store, tenantKey(name), func(t *Tenant) error {
+		if t.ID != id {
+			return errUnchanged
+		}
+		*t = Tenant{Before: t.Before + 1}
+		return nil
+	}); err != nil {
 		return err
 	}
 	return c.announce(ctx)

@@ -50,7 +50,7 @@ func usageKey(month string) string { return "catalog/usage/" + month }
 
 // AddUsage adds a bill, unless it has been added.
 func (c Catalog) AddUsage(ctx context.Context, b Bill) error {
-	if err := c.setMember(ctx, usageKey(b.Month), b.Tenant, true); err != nil {
+	if err := c.enlist(ctx, usageKey(b.Month), b.Tenant); err != nil {
 		return err
 	}
 	_, err := Update(ctx, c.Store, usageKey(b.Month)+"/"+b.Tenant, func(r *usageRecord) error {

@@ -173,7 +173,7 @@ func FuzzParse(f *testing.F) {
 	f.Add("broker: {url: [embedded]}\n---\n")
 	f.Add("defaults: &a {env: *a}")
 	f.Fuzz(func(t *testing.T, text string) {
-		s := layer{name: "fuzz", lookup: func(string) (string, bool) { return "", false }}
+		s := layer{name: "fuzz", budget: submittedBudget, lookup: func(string) (string, bool) { return "", false }}
 		if _, err := s.parse([]byte(text), reflect.TypeFor[Config]()); err != nil {
 			require.True(t, strings.HasPrefix(err.Error(), "fuzz"), err)
 		}

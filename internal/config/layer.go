@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -19,6 +20,7 @@ import (
 type layer struct {
 	name    string
 	folder  string // that paths are relative to
+	budget  int    // how many more values it may hold; aliases count each time that they are used
 	purpose Purpose
 	lookup  func(string) (string, bool) // for ${NAME}; nil leaves it as text
 }
@@ -34,6 +36,12 @@ func (s *layer) errorAt(node *yaml.Node, path []string, err error) error {
 	return fmt.Errorf("%s: %w", where, err)
 }
 
+// How many values a layer may hold. Long ones count as many.
+const (
+	fileBudget      = 1_000_000
+	submittedBudget = 20_000
+)
+
 // off is the value of a feature that is switched off.
 type off struct{}
 
@@ -41,6 +49,9 @@ type off struct{}
 func (s *layer) read(node *yaml.Node, path []string, t reflect.Type, tag reflect.StructTag) (any, error) {
 	for node.Kind == yaml.AliasNode {
 		node = node.Alias
+	}
+	if s.budget -= 1 + len(node.Value)/64; s.budget < 0 {
+		return nil, s.errorAt(node, nil, errors.New("it holds too many values"))
 	}
 	switch {
 	case node.Tag == "!!null":

@@ -155,7 +155,7 @@ func loadFile(k *koanf.Koanf, file string, from Sources) error {
 	if err != nil {
 		return fmt.Errorf("cannot read the config: %w", err)
 	}
-	s := &layer{name: file, folder: filepath.Dir(file), purpose: from.For, lookup: func(name string) (string, bool) {
+	s := &layer{name: file, budget: fileBudget, folder: filepath.Dir(file), purpose: from.For, lookup: func(name string) (string, bool) {
 		for _, entry := range slices.Backward(from.Environ) {
 			if value, found := strings.CutPrefix(entry, name+"="); found {
 				return value, true
@@ -247,7 +247,7 @@ func loadFlag(k *koanf.Koanf, flag Flag) error {
 	for _, key := range slices.Backward(flag.Path) {
 		node = &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{{Kind: yaml.ScalarNode, Tag: "!!str", Value: key}, node}}
 	}
-	values, err := (&layer{name: flag.Name}).read(node, nil, reflect.TypeFor[Config](), "")
+	values, err := (&layer{name: flag.Name, budget: fileBudget}).read(node, nil, reflect.TypeFor[Config](), "")
 	if err != nil {
 		return err
 	}

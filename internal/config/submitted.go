@@ -9,6 +9,9 @@ import (
 // What comes through the API or out of the state store is read by the same rules as a file, but never
 // reads the environment, and takes nothing from the operator's defaults.
 
+// maxApplied is the most workers in one text.
+const maxApplied = 1000
+
 // ParseWorkers reads what `worker apply` sends: a config with only workers and their defaults.
 func ParseWorkers(name string, text []byte) (map[string]Worker, error) {
 	type submission struct {
@@ -18,7 +21,8 @@ func ParseWorkers(name string, text []byte) (map[string]Worker, error) {
 	if len(text) > MaxSubmission {
 		return nil, fmt.Errorf("%s: larger than %s", name, Size(MaxSubmission))
 	}
-	parsed, err := (&layer{name: name}).parse(text, reflect.TypeFor[submission]())
+	reader := &layer{name: name, budget: submittedBudget}
+	parsed, err := reader.parse(text, reflect.TypeFor[submission]())
 	if err != nil {
 		return nil, err
 	}
@@ -26,6 +30,10 @@ func ParseWorkers(name string, text []byte) (map[string]Worker, error) {
 	named, _ := values["workers"].(map[string]any)
 	if len(named) == 0 {
 		return nil, errors.New(name + ": there are no workers in it; write workers: {NAME: {…}}")
+	}
+	// Each worker gets a copy of the defaults.
+	if used := submittedBudget - reader.budget; len(named) > maxApplied || values["defaults"] != nil && used*len(named) > 25*submittedBudget {
+		return nil, errors.New(name + ": it holds too many workers and defaults; apply fewer at a time")
 	}
 	workers := map[string]Worker{}
 	for name, own := range named {
@@ -41,11 +49,11 @@ func ParseWorkers(name string, text []byte) (map[string]Worker, error) {
 
 // Parse sets the fields of a Worker or a Tenant that a YAML or JSON text names.
 func Parse[T Worker | Tenant](name string, text []byte, target *T) error {
-	values, err := (&layer{name: name}).parse(text, reflect.TypeFor[T]())
+	values, err := (&layer{name: name, budget: fileBudget}).parse(text, reflect.TypeFor[T]())
 	if err != nil {
 		return err
 	}
-	base, err := (&layer{name: name}).parse(Text(*target), reflect.TypeFor[T]())
+	base, err := (&layer{name: name, budget: fileBudget}).parse(Text(*target), reflect.TypeFor[T]())
 	if err != nil {
 		return err
 	}

@@ -161,14 +161,14 @@ func (w *Worker) Destinations() []string {
 	return queues
 }
 
-// TenantPrefix starts the names of a tenant's queues and exchanges. A tenant's name has no dot, so no
-// name of one tenant's is also another's.
-func TenantPrefix(tenant string) string { return "tenant." + tenant + "." }
+// TenantPrefix starts the names of the queues and exchanges of a tenant's name space. The name of that
+// has no dot, so no name in one is also in another.
+func TenantPrefix(space string) string { return "tenant." + space + "." }
 
 // Namespaced returns a submitted worker with the names that its queues have on the broker. Its
 // allow.publish stays in the handler's own words.
-func (w Worker) Namespaced(tenant string) Worker {
-	prefix := TenantPrefix(tenant)
+func (w Worker) Namespaced(tenant, space string) Worker {
+	prefix := TenantPrefix(space)
 	w.Tenant, w.Queue, w.Bindings = tenant, prefix+w.Queue, slices.Clone(w.Bindings)
 	if w.DLQ != NoDLQ {
 		w.DLQ = DLQ(prefix) + w.DLQ

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -24,7 +25,7 @@ func TestWhatATenantMayNotSubmit(t *testing.T) {
 	}
 	w, err := submit("{env: {A: '${OPERATORS}'}, allow: {http: ['https://api.example.com'], publish: [next]}, notify: 'https://api.example.com/hook', output: ../x}")
 	require.NoError(t, err)
-	assert.Equal(t, []any{Managed, "${OPERATORS}", 0, "tenant.acme.../x"}, []any{w.Module, w.Env["A"], len(w.Secrets), w.Namespaced("acme").Output})
+	assert.Equal(t, []any{Managed, "${OPERATORS}", 0, "tenant.acme.../x"}, []any{w.Module, w.Env["A"], len(w.Secrets), w.Namespaced("acme", "acme").Output})
 
 	for settings, want := range map[string]string{
 		"{module: /etc/passwd}": "not a path", "{module: ./managed}": "not a path", "{module: 'file:///etc/passwd'}": "only kind of address",
@@ -33,6 +34,7 @@ func TestWhatATenantMayNotSubmit(t *testing.T) {
 		"{allow: {kv: true}}": "allow.kv:", "{allow: {publish: [other]}}": "allow.publish:", "{allow: {publish: ['*']}}": "allow.publish:",
 		"{allow: {http: ['http://api.example.com']}}": "allow.http:", "{allow: {http: [10.0.0.0/8]}}": "allow.http:",
 		"{notify: 'https://api.example.com@other.example.com/'}": "notify:", "{module: 'oci://other.example.com/m:1'}": "module:",
+		"{args: [&a " + strings.Repeat("x", 60_000) + strings.Repeat(", *a", 100) + "]}": "too many values",
 		"{}}\nbroker: {url: x": "broker: unknown key",
 	} {
 		_, err := submit(settings)

@@ -97,9 +97,9 @@ func (e *Envelope) take(body []byte, m member) {
 	case m.is("RequeueCount"):
 		e.Requeues = Count(text(m.value))
 	case m.is("MessageId"):
-		e.MessageID = text(m.value)
+		e.MessageID = id(m.value)
 	case m.is("TraceId"):
-		e.TraceID = text(m.value)
+		e.TraceID = id(m.value)
 	case m.is("EnqueuedAt"):
 		e.EnqueuedAt = parseTime(text(m.value))
 	case m.is("Version"):
@@ -109,6 +109,14 @@ func (e *Envelope) take(body []byte, m member) {
 	default:
 		e.others = append(e.others, m)
 	}
+}
+
+// id reads an id. One of more than 1 KiB is unreadable, since an id is kept in memory and logged.
+func id(value []byte) string {
+	if len(value) > 1<<10 {
+		return ""
+	}
+	return text(value)
 }
 
 // Count reads a requeue count. What is negative or no number is 0, and what is too large for .NET's

@@ -131,10 +131,6 @@ func (n *Notifier) tell(ctx context.Context) bool {
 	if count == 0 {
 		return true
 	}
-	depth := n.Depth(ctx)
-	if depth == 0 && n.take().Count > 0 { // someone has already dealt with them
-		return true
-	}
 	// A store that is down must not silence an alarm, but then this host's own quiet still holds.
 	if time.Since(n.postedAt) < quiet {
 		return false
@@ -143,7 +139,7 @@ func (n *Notifier) tell(ctx context.Context) bool {
 		return false
 	}
 	p := n.take()
-	p.Depth = depth
+	p.Depth = n.Depth(ctx)
 	err := n.send(ctx, p)
 	for try := 1; err != nil && try < tries && sleep(ctx, time.Duration(try)*gather); try++ {
 		err = n.send(ctx, p)

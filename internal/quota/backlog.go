@@ -55,10 +55,26 @@ func (b *Backlog) Admit(ctx context.Context, n int, delay time.Duration, limit i
 	if b.counted+b.unseen+n > limit {
 		return fmt.Errorf("%w: its queues hold %d messages, and the limit is %d; handle, replay or discard some", ErrBacklog, b.counted+b.unseen, limit)
 	}
+	b.add(n, delay)
+	return nil
+}
+
+// Delayed counts a message that cannot be refused, and that leaves its queue for a time.
+func (b *Backlog) Delayed(delay time.Duration) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.add(1, delay); len(b.admitted) > 1000 { // only a count drops old entries otherwise
+		b.forget(time.Now())
+	}
+}
+
+func (b *Backlog) add(n int, delay time.Duration) {
+	if b.admitted == nil {
+		b.admitted = map[time.Time]int{}
+	}
 	step := transit << max(bits.Len64(uint64(delay/transit))-4, 0) // few entries, whatever the delays
 	b.admitted[time.Now().Add(delay+transit).Truncate(step).Add(step)] += n
 	b.unseen, b.admittedAt = b.unseen+n, time.Now()
-	return nil
 }
 
 func (b *Backlog) recount(ctx context.Context) error {
@@ -67,14 +83,17 @@ func (b *Backlog) recount(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if b.counted, b.countedAt = counted, began; b.admitted == nil {
-		b.admitted = map[time.Time]int{}
-	}
+	b.counted, b.countedAt = counted, began
+	b.forget(began)
+	return nil
+}
+
+// forget drops what any count from that time on includes.
+func (b *Backlog) forget(from time.Time) {
 	for seenFrom, n := range b.admitted {
-		if !seenFrom.After(began) {
+		if !seenFrom.After(from) {
 			delete(b.admitted, seenFrom)
 			b.unseen -= n
 		}
 	}
-	return nil
 }

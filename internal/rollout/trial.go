@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/wasmworker/wasmworker/abi"
 )
@@ -16,13 +17,14 @@ type Trial struct {
 	Canary Module
 	Share  float64
 	Needed int // runs of the canary before it can be promoted
-	// Concluded is called once, and must not block.
+	// Concluded is called at a conclusion, and must not block.
 	Concluded func()
 
-	concluded  atomic.Bool
-	mu         sync.Mutex
-	tally      Tally
-	conclusion Conclusion
+	concluded   atomic.Bool
+	mu          sync.Mutex
+	tally       Tally
+	conclusion  Conclusion
+	concludedAt time.Time
 }
 
 // A Tally is what a trial has seen. Any verdict but ack is a failure.
@@ -45,10 +47,16 @@ const (
 	Worse
 )
 
+// Ripening is how long a conclusion in the canary's favour waits for word from [Trial.Undelivered].
+const Ripening = time.Second
+
 // State returns what the trial has seen and concluded.
 func (t *Trial) State() (Tally, Conclusion) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.conclusion == AsGood && time.Since(t.concludedAt) < Ripening {
+		return t.tally, Undecided
+	}
 	return t.tally, t.conclusion
 }
 
@@ -75,12 +83,38 @@ func (t *Trial) countCanary(failure *abi.Result, acknowledged bool) {
 		t.tally.Failures++
 	}
 	if failure != nil && acknowledged {
-		t.tally.Regressions++
-		first, _, _ := strings.Cut(failure.Description, "\n")
-		t.tally.LastRegression = fmt.Sprintf("%.50s: %.200s", cmp.Or(failure.Reason, failure.Verdict.String()), first)
+		t.tally.regress(failure)
 	}
-	if t.conclusion = t.tally.judge(t.Needed); t.conclusion != Undecided {
-		t.concluded.Store(true)
+	t.rejudge()
+}
+
+// Undelivered turns an ack that has been counted into a failure: the broker would not take what the
+// module wrote. That is known only later, and so can undo a conclusion in the canary's favour.
+func (t *Trial) Undelivered(byCanary bool, failure *abi.Result) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch {
+	case t.conclusion == Worse:
+	case byCanary && t.tally.Failures < t.tally.Runs:
+		t.tally.Failures++
+		t.tally.regress(failure)
+		t.rejudge()
+	case !byCanary && t.tally.StableFailures < t.tally.StableRuns:
+		t.tally.StableFailures++
+	}
+}
+
+func (t *Tally) regress(failure *abi.Result) {
+	t.Regressions++
+	first, _, _ := strings.Cut(failure.Description, "\n")
+	t.LastRegression = fmt.Sprintf("%.50s: %.200s", cmp.Or(failure.Reason, failure.Verdict.String()), first)
+}
+
+func (t *Trial) rejudge() {
+	before := t.conclusion
+	t.conclusion = t.tally.judge(t.Needed)
+	if t.concluded.Store(t.conclusion != Undecided); t.conclusion != before && t.conclusion != Undecided {
+		t.concludedAt = time.Now()
 		t.Concluded()
 	}
 }

@@ -56,7 +56,7 @@ func (s *Service) awaitEmpty(ctx context.Context) bool {
 func (s *Service) empty(ctx context.Context) (bool, error) {
 	for _, u := range s.Units() {
 		// Nothing will come of waiting for a worker that cannot run.
-		if state, _ := u.Health(); state == StatePaused || state == StateRefused || state == StateNoModule && !u.expectsModule() {
+		if u.cannotRun() {
 			continue
 		}
 		if empty, err := u.worker.Empty(ctx); !empty {
@@ -66,9 +66,9 @@ func (s *Service) empty(ctx context.Context) (bool, error) {
 	return true, nil
 }
 
-// expectsModule reports whether a worker with no module is only still loading it.
-func (u *Unit) expectsModule() bool {
+func (u *Unit) cannotRun() bool {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	return u.moduleErr == nil && (u.source != nil || u.deployment.Stable.Digest != "")
+	stillLoading := u.moduleErr == nil && (u.source != nil || u.deployment.Stable.Digest != "")
+	return u.broken != nil || u.deployment.Paused || u.stable == nil && !stillLoading
 }

@@ -26,7 +26,7 @@ type Spec struct {
 	Settings config.Worker
 
 	record             string // the key of its catalog.Deployment
-	tenantID           string
+	tenantID, space    string
 	output, moduleSize config.Size // its tenant's limits, or 0
 	dlqServed          bool
 	refused            string // why a submitted worker may not run as it is
@@ -91,6 +91,8 @@ func (s *Service) Reload(ctx context.Context, c *config.Config) error {
 			return fmt.Errorf("%s: a change to it needs a restart", setting)
 		}
 	}
+	s.reloading.Store(true)
+	defer s.reloading.Store(false)
 	return s.reconcile(ctx, c)
 }
 
@@ -158,7 +160,7 @@ func (r *roster) specs() []Spec {
 	}
 	for i := range specs {
 		if t := r.tenants[specs[i].Settings.Tenant]; t != nil {
-			specs[i].tenantID, specs[i].output, specs[i].moduleSize = t.record.ID, t.Limits.Output, t.Limits.ModuleSize
+			specs[i].tenantID, specs[i].space, specs[i].output, specs[i].moduleSize = t.record.ID, t.Space, t.Limits.Output, t.Limits.ModuleSize
 		}
 	}
 	return specs

@@ -38,6 +38,7 @@ type Service struct {
 
 	roster      atomic.Pointer[roster]
 	reconciling sync.Mutex
+	reloading   atomic.Bool // which loads modules, so that the roster can fall behind the catalog
 	serving     atomic.Bool // between Start and Drain
 
 	life       context.Context // of all that runs in the background

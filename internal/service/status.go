@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -57,6 +58,9 @@ func (u *Unit) Health() (state string, problem error) {
 	}
 	u.mu.Lock()
 	paused, waiting, startErr := u.deployment.Paused, u.stable == nil, u.startErr
+	if waiting && (u.source != nil || u.deployment.Stable.Digest != "") && u.moduleErr != nil {
+		waiting, startErr = false, errors.New("it has no module that loads")
+	}
 	u.mu.Unlock()
 	switch problem = cmp.Or(startErr, u.worker.Health()); {
 	case paused:

@@ -23,8 +23,14 @@ func (u *Unit) change(ctx context.Context, change func(*catalog.Deployment) erro
 	} else if err != nil {
 		return err
 	}
-	if err := s.sync(ctx); err != nil {
+	// Whether or not the caller stays, a worker that was deleted meanwhile must leave no record behind.
+	lasting, cancel := context.WithTimeout(s.life, syncTimeout)
+	defer cancel()
+	if err := s.sync(lasting); err != nil {
 		return err
+	}
+	if now := s.Unit(u.Key); u.Submitted && (now == nil || now.record != u.record) {
+		return cmp.Or(s.catalog.ForgetWorker(lasting, u.record), BadInput("%s has been deleted", u.Key))
 	}
 	u.Settle(ctx)
 	return nil
@@ -80,6 +86,14 @@ func (u *Unit) Deploy(ctx context.Context, from io.Reader, share float64, needed
 		return digest, err
 	}
 	_ = u.report(nil)
+	defer func() {
+		// An error does not say whether the record was written.
+		ctx, cancel := context.WithTimeout(u.service.life, syncTimeout)
+		defer cancel()
+		if d, err := u.service.catalog.Deployment(ctx, u.record); err == nil && !d.Names(version) {
+			u.service.catalog.DeleteModule(ctx, version)
+		}
+	}()
 	return digest, u.change(ctx, func(d *catalog.Deployment) error {
 		if share > 0 && d.Stable.Digest != "" {
 			d.Try(version, share, needed, by)

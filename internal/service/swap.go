@@ -8,20 +8,13 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/wasmworker/wasmworker/host"
 	"github.com/wasmworker/wasmworker/internal/catalog"
 	"github.com/wasmworker/wasmworker/internal/config"
-	"github.com/wasmworker/wasmworker/internal/rollout"
 	"github.com/wasmworker/wasmworker/internal/source"
 )
-
-// A trial is a canary that this host runs.
-type trial struct {
-	rollout.Trial
-	module *host.Module
-	blob   string
-}
 
 // ModuleLimit is the most bytes that the worker's module may have.
 func (u *Unit) ModuleLimit() int64 {
@@ -111,9 +104,33 @@ func (u *Unit) install(stable *host.Module, t *trial) {
 		u.log.Info("canary started", "module", t.module.Digest(), "share", config.Share(t.Share))
 	}
 	u.stable, u.trial = stable, t
+	signal(u.rouse)
 }
 
+// A refusal is a module that would not load. The cause may pass, as when the machine was short of
+// memory, so it is tried again, ever more seldom.
+type refusal struct {
+	digest string
+	err    error
+	wait   time.Duration
+	until  time.Time
+}
+
+func (r *refusal) note(digest string, err error) error {
+	if r.digest != digest || err == nil {
+		r.wait = 0
+	}
+	r.digest, r.err, r.wait = digest, err, min(max(4*r.wait, 5*time.Second), time.Hour)
+	r.until = time.Now().Add(r.wait)
+	return err
+}
+
+func (r *refusal) due() bool { return r.err != nil && time.Now().After(r.until) }
+
 func (u *Unit) refreshFromSource(ctx context.Context) error {
+	if u.refusal.due() {
+		u.source.Forget()
+	}
 	wasm, err := u.source.Fetch(ctx)
 	if err != nil && u.stable == nil && u.Settings.Module.IsOCI() {
 		// A registry that is down must not keep a restarted host from its work.
@@ -128,14 +145,14 @@ func (u *Unit) refreshFromSource(ctx context.Context) error {
 	case err != nil:
 		return u.report(err)
 	case wasm == nil:
-		return u.report(u.loadErr) // a fetch that failed before has now worked
+		return u.report(u.refusal.err) // a fetch that failed before has now worked
 	}
-	if u.loadErr = u.take(ctx, wasm); u.loadErr != nil {
-		u.loadErr = fmt.Errorf("%s: %w", u.Settings.Module, u.loadErr)
+	if err = u.take(ctx, wasm); err != nil {
+		err = fmt.Errorf("%s: %w", u.Settings.Module, err)
 	} else if u.Settings.Module.IsOCI() {
 		_ = os.WriteFile(u.keptPath(), wasm, 0o600) // only a fallback; a part of one is refused when it is loaded
 	}
-	return u.report(u.loadErr)
+	return u.report(u.refusal.note(catalog.Digest(wasm), err))
 }
 
 func (u *Unit) take(ctx context.Context, wasm []byte) error {
@@ -156,80 +173,4 @@ func (u *Unit) keptPath() string {
 		return ""
 	}
 	return filepath.Join(folder, catalog.Digest([]byte(u.record + "\x00" + string(u.Settings.Module)))[len("sha256:"):])
-}
-
-func (u *Unit) refreshManaged(ctx context.Context) error {
-	concluding := u.conclude(ctx)
-	d, stable, t := u.Deployment(), u.stable, u.trial
-	var err error
-	switch want := d.Stable.Digest; {
-	case want == "" || want == digestOf(stable):
-	case t != nil && want == t.module.Digest():
-		stable, t = t.module, nil
-	default:
-		var module *host.Module
-		if module, err = u.loadStored(ctx, d.Stable); err == nil {
-			stable = module
-		}
-	}
-	if t != nil && (d.Canary == nil || d.Canary.Blob != t.blob) {
-		t = nil
-	}
-	if t == nil && d.Canary != nil && err == nil {
-		var module *host.Module
-		if module, err = u.loadStored(ctx, d.Canary.Version); err == nil {
-			t = &trial{module: module, blob: d.Canary.Blob, Trial: rollout.Trial{Canary: module, Share: d.Canary.Share, Needed: d.Canary.Needed, Concluded: u.nudge}}
-		}
-	}
-	if changed := stable != u.stable || t != u.trial; changed || err != nil {
-		if _ = u.report(err); changed {
-			u.install(stable, t)
-		}
-	}
-	return errors.Join(err, concluding)
-}
-
-func (u *Unit) loadStored(ctx context.Context, v catalog.Version) (*host.Module, error) {
-	if u.loadErr != nil && u.refusedBlob == v.Blob { // it would only fail again
-		return nil, u.loadErr
-	}
-	wasm, err := u.service.catalog.Module(ctx, v)
-	if err != nil {
-		return nil, err
-	}
-	module, err := u.load(ctx, wasm)
-	if _, refused := errors.AsType[InputError](err); refused {
-		u.refusedBlob, u.loadErr = v.Blob, fmt.Errorf("%s: %w", v.Digest, err)
-		return nil, u.loadErr
-	}
-	return module, err
-}
-
-// conclude records what this host's trial has found, unless another host's was first.
-func (u *Unit) conclude(ctx context.Context) error {
-	if u.trial == nil {
-		return nil
-	}
-	tally, conclusion := u.trial.State()
-	if d := u.Deployment(); conclusion == rollout.Undecided || d.Canary == nil || d.Canary.Blob != u.trial.blob {
-		return nil
-	}
-	if _, err := u.service.catalog.Steer(ctx, u.record, func(d *catalog.Deployment) error {
-		switch {
-		case d.Canary == nil || d.Canary.Blob != u.trial.blob:
-		case conclusion == rollout.AsGood:
-			d.Promote("canary", tally.String())
-		default:
-			d.Reject("canary", tally.String())
-		}
-		return nil
-	}); err != nil {
-		return err
-	}
-	if conclusion == rollout.AsGood {
-		u.log.Info("canary promoted", "module", u.trial.module.Digest(), "why", tally.String())
-	} else {
-		u.log.Error("canary rolled back", "module", u.trial.module.Digest(), "why", tally.String())
-	}
-	return u.service.sync(ctx)
 }

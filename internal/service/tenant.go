@@ -1,31 +1,28 @@
 package service
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"log/slog"
 	"maps"
 	"net/http"
 	"reflect"
 	"slices"
-	"time"
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/wasmworker/wasmworker/abi"
 	"github.com/wasmworker/wasmworker/broker"
 	"github.com/wasmworker/wasmworker/host"
 	"github.com/wasmworker/wasmworker/internal/catalog"
 	"github.com/wasmworker/wasmworker/internal/config"
 	"github.com/wasmworker/wasmworker/internal/quota"
 	"github.com/wasmworker/wasmworker/internal/state"
-	"github.com/wasmworker/wasmworker/worker"
 )
 
 // A Tenant is one tenant of a roster, and like that is replaced, never changed.
 type Tenant struct {
 	Name       string
+	Space      string // see catalog.Tenant.Space
 	Limits     config.Tenant
 	Configured bool // its limits are in the config file
 
@@ -45,7 +42,7 @@ type holdings struct {
 }
 
 // configuredID is the id of a tenant of the config, which has key-value data before it has a record.
-func configuredID(name string) string { return "config-" + name }
+func configuredID(record *catalog.Tenant, name string) string { return "config-" + record.Space(name) }
 
 // Tenant returns a tenant, or nil.
 func (s *Service) Tenant(name string) *Tenant { return s.roster.Load().tenants[name] }
@@ -56,8 +53,22 @@ func (s *Service) Tenants() []string { return slices.Sorted(maps.Keys(s.roster.L
 // Tokens returns the tenant's tokens, which are only hashes.
 func (t *Tenant) Tokens() []catalog.Token { return t.record.Tokens }
 
-// FindToken returns the id of one of the tenant's tokens, or "".
-func (t *Tenant) FindToken(token string) string { return t.record.FindToken(token) }
+// Authenticate returns the tenant of a token with the token's id, or nil.
+func (s *Service) Authenticate(ctx context.Context, token string) (*Tenant, string) {
+	t := s.Tenant(catalog.TokenTenant(token))
+	if t == nil || t.record.FindToken(token) == "" {
+		return nil, ""
+	}
+	if s.reloading.Load() { // a revocation must not wait for that
+		if record, err := s.catalog.Tenant(ctx, t.Name); err == nil && record.FindToken(token) == "" {
+			return nil, ""
+		}
+	}
+	return t, catalog.TokenID(token)
+}
+
+// Log returns a logger whose lines count towards the tenant's log_rate.
+func (t *Tenant) Log(base *slog.Logger) *slog.Logger { return slog.New(t.logRate.Wrap(base.Handler())) }
 
 func (s *Service) readTenants(ctx context.Context, c *config.Config, old *roster) (map[string]*Tenant, error) {
 	records, err := s.catalog.Tenants(ctx)
@@ -65,8 +76,8 @@ func (s *Service) readTenants(ctx context.Context, c *config.Config, old *roster
 		return nil, err
 	}
 	for name := range c.Tenants {
-		if records[name].ID == "" {
-			records[name] = catalog.Tenant{ID: configuredID(name)}
+		if record := records[name]; record.ID == "" {
+			records[name] = catalog.Tenant{ID: configuredID(&record, name), Before: record.Before}
 		}
 	}
 	tenants := map[string]*Tenant{}
@@ -76,7 +87,7 @@ func (s *Service) readTenants(ctx context.Context, c *config.Config, old *roster
 			tenants[name] = before
 			continue
 		}
-		t := &Tenant{Name: name, record: record}
+		t := &Tenant{Name: name, Space: record.Space(name), record: record}
 		if t.Limits, t.Configured = c.Tenants[name]; !t.Configured {
 			if t.Limits = config.DefaultTenant(); record.Limits == nil {
 				continue // deleted, or taken out of the config
@@ -122,7 +133,7 @@ func (t *Tenant) readWorkers(c *config.Config) {
 		if err != nil {
 			spec.refused = err.Error()
 		}
-		spec.Settings = w.Namespaced(t.Name)
+		spec.Settings = w.Namespaced(t.Name, t.Space)
 		t.submitted, served[spec.Settings.Queue] = append(t.submitted, spec), true
 	}
 	for i := range t.submitted {
@@ -141,9 +152,7 @@ func (t *Tenant) enforce() {
 func (s *Service) TenantQueues(name string) (queues []string) {
 	r := s.roster.Load()
 	if t := r.tenants[name]; t != nil {
-		for _, queue := range t.record.Queues {
-			queues = append(queues, config.TenantPrefix(name)+queue)
-		}
+		queues = queuesOf(name, &t.record)
 	}
 	for _, w := range r.config.Workers {
 		if w.Tenant == name {
@@ -165,60 +174,4 @@ func (s *Service) countMessages(ctx context.Context, queues []string) (total int
 		total += count
 	}
 	return total, err
-}
-
-// Admit counts messages that arrive after a delay towards the tenant's backlog, or refuses them.
-func (t *Tenant) Admit(ctx context.Context, n int, delay time.Duration) error {
-	return t.backlog.Admit(ctx, n, delay, t.Limits.Backlog)
-}
-
-// tenantTransport makes the host's own requests for a tenant, under the tenant's present allow.http.
-type tenantTransport struct {
-	service *Service
-	tenant  *Tenant
-}
-
-func (t tenantTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	return cmp.Or(t.service.Tenant(t.tenant.Name), t.tenant).client.Transport.RoundTrip(request)
-}
-
-// ReasonBacklog is the failure of a message whose handler publishes while its tenant's backlog is full.
-const ReasonBacklog = "BacklogLimit"
-
-// confined keeps what a tenant's handler publishes in the tenant's name space and within its backlog.
-type confined struct {
-	unit *Unit
-	next worker.Handler
-}
-
-func (c confined) Handle(ctx context.Context, m *abi.Message) (abi.Result, error) {
-	w := &c.unit.Settings
-	result, err := c.next.Handle(ctx, m)
-	if err != nil || result.Verdict != abi.Ack || len(result.Published) == 0 {
-		return result, err
-	}
-	// One message may take the place of this one, or a full backlog could never be worked off.
-	more, delay := len(result.Published)-1, time.Duration(0)
-	if w.Output != "" && len(result.Output) > 0 {
-		more++
-	}
-	for i := range result.Published {
-		p := &result.Published[i]
-		if delay = max(delay, p.Delay); c.unit.Submitted && p.Queue != "" {
-			p.Queue, p.Exchange = config.TenantPrefix(w.Tenant)+p.Queue, ""
-		} else if c.unit.Submitted {
-			p.Exchange = config.TenantPrefix(w.Tenant) + p.Exchange
-		}
-	}
-	if delay > 0 {
-		more++ // no count of a queue sees a delayed one
-	}
-	if t := c.unit.service.Tenant(w.Tenant); t != nil && more > 0 {
-		if err := t.Admit(ctx, more, delay); ctx.Err() != nil {
-			return result, ctx.Err()
-		} else if err != nil {
-			return abi.Result{Verdict: abi.Retry, Reason: ReasonBacklog, Description: fmt.Sprint(err), Module: result.Module, CPU: result.CPU}, nil
-		}
-	}
-	return result, nil
 }

@@ -39,13 +39,13 @@ type Unit struct {
 
 	life   context.Context
 	retire context.CancelFunc
-	wake   chan struct{}
+	wake   chan struct{}   // there may be a new module
+	rouse  chan struct{}   // it may be time to start or to drain
 	after  <-chan struct{} // closed when the unit that it replaces has been drained
 	done   chan struct{}
 
-	loading     sync.Mutex // held while modules change; stable and trial may be read under it too
-	loadErr     error      // why the source's module, or refusedBlob, will not load
-	refusedBlob string
+	loading sync.Mutex // held while modules change; stable and trial may be read under it too
+	refusal refusal
 
 	switching sync.Mutex // held while the worker starts or drains
 
@@ -60,7 +60,7 @@ type Unit struct {
 }
 
 func (s *Service) newUnit(spec Spec, tenant *Tenant, replaced *Unit) *Unit {
-	u := &Unit{Spec: spec, Journal: new(journal.Journal), service: s, wake: make(chan struct{}, 1), done: make(chan struct{})}
+	u := &Unit{Spec: spec, Journal: new(journal.Journal), service: s, wake: make(chan struct{}, 1), rouse: make(chan struct{}, 1), done: make(chan struct{})}
 	u.life, u.retire = context.WithCancel(s.life)
 	if replaced != nil {
 		if u.after = replaced.done; replaced.tenantID == spec.tenantID {
@@ -90,7 +90,7 @@ func (u *Unit) assemble(tenant *Tenant, log *slog.Logger) (err error) {
 	var handler worker.Handler = &u.handler
 	if tenant != nil {
 		store, client, u.sandbox.Group = tenant.kv, &http.Client{Transport: tenantTransport{s, tenant}}, tenant.group
-		handler = confined{u, handler}
+		handler = confined{u, tenant, handler}
 	}
 	if w.Allow.KV {
 		// The length keeps apart a worker "a" with a key "b/c" and a worker "a/b" with a key "c".
@@ -102,6 +102,9 @@ func (u *Unit) assemble(tenant *Tenant, log *slog.Logger) (err error) {
 		return err
 	}
 	policy.Module, policy.Store, policy.DLQServed, policy.Logger = u.digest, store, u.dlqServed, log
+	if policy.Excuse = u.excuse; tenant != nil {
+		policy.OnDelay = tenant.backlog.Delayed
+	}
 	policy.Tracer, policy.System = s.tracer, "nats"
 	if s.Config().Broker.Kind() == config.RabbitMQ {
 		policy.System = "rabbitmq"
@@ -124,9 +127,6 @@ func (u *Unit) assemble(tenant *Tenant, log *slog.Logger) (err error) {
 	return err
 }
 
-// retryEvery is how often a unit tries again what has failed.
-const retryEvery = 2 * time.Second
-
 // live keeps the unit as it should be, until it is retired.
 func (u *Unit) live() {
 	defer close(u.done)
@@ -144,22 +144,41 @@ func (u *Unit) live() {
 		defer u.notifier.Stop()
 	}
 	defer u.service.meter.read(u)
-	defer u.stop()
+	// Two loops, so that a pause never waits for a slow registry or compiler.
+	var loading sync.WaitGroup
+	defer loading.Wait()
+	loading.Go(func() {
+		u.repeat(u.wake, func() time.Duration {
+			if err := u.refresh(u.life); u.source == nil {
+				return retryAfter(err)
+			}
+			return u.source.Every()
+		})
+	})
+	u.repeat(u.rouse, func() time.Duration { return retryAfter(u.switchOver(u.life)) })
+	u.stop()
+}
+
+// repeat runs step at each signal, and after the time that it returns, unless that is 0.
+func (u *Unit) repeat(signals <-chan struct{}, step func() time.Duration) {
 	for u.life.Err() == nil {
-		_ = u.switchOver(u.life) // a pause must not wait for a slow registry
-		err := errors.Join(u.refresh(u.life), u.switchOver(u.life))
 		var again <-chan time.Time
-		if u.source != nil {
-			again = time.After(u.source.Every())
-		} else if err != nil {
-			again = time.After(retryEvery)
+		if wait := step(); wait > 0 {
+			again = time.After(wait)
 		}
 		select {
-		case <-u.wake:
+		case <-signals:
 		case <-again:
 		case <-u.life.Done():
 		}
 	}
+}
+
+func retryAfter(err error) time.Duration {
+	if err == nil {
+		return 0
+	}
+	return 2 * time.Second
 }
 
 func (u *Unit) free() {
@@ -172,9 +191,11 @@ func (u *Unit) free() {
 	u.handler.Close()
 }
 
-func (u *Unit) nudge() {
+func (u *Unit) nudge() { signal(u.wake) }
+
+func signal(c chan<- struct{}) {
 	select {
-	case u.wake <- struct{}{}:
+	case c <- struct{}{}:
 	default:
 	}
 }
@@ -192,70 +213,6 @@ func (u *Unit) steer(d catalog.Deployment) {
 	if !reflect.DeepEqual(d, u.deployment) {
 		u.deployment = d
 		u.nudge()
-	}
-}
-
-// switchOver starts or drains the worker, whichever it should be.
-func (u *Unit) switchOver(ctx context.Context) (err error) {
-	u.switching.Lock()
-	defer u.switching.Unlock()
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	u.mu.Lock()
-	active := u.service.serving.Load() && u.life.Err() == nil && isClosed(u.after)
-	wanted := active && u.stable != nil && !u.deployment.Paused
-	running := u.running
-	u.abortStart = cancel
-	u.mu.Unlock()
-	switch {
-	case wanted && !running:
-		err = u.worker.Start(ctx)
-	case running && !wanted:
-		patience, cancel := context.WithTimeout(u.service.force, u.service.Config().DrainTimeout)
-		defer cancel()
-		u.worker.Drain(patience)
-	case active && !u.declared: // its messages must have somewhere to wait
-		err = u.worker.Declare(ctx)
-	}
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if err != nil && u.startErr == nil && ctx.Err() == nil && (u.Submitted || u.after != nil) {
-		u.log.Warn("cannot start; will keep trying", "error", err)
-	}
-	u.running, u.declared, u.startErr = wanted && err == nil, u.declared || active && err == nil, err
-	return err
-}
-
-// stop drains a worker that is no longer wanted, without waiting for a start that hangs.
-func (u *Unit) stop() {
-	u.mu.Lock()
-	if u.abortStart != nil {
-		u.abortStart()
-	}
-	u.mu.Unlock()
-	_ = u.switchOver(u.life) // only a start can fail
-}
-
-// isClosed is true of nil too.
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return c == nil
-	}
-}
-
-// Settle returns once this host has done what the catalog says for the worker, or has failed to.
-func (u *Unit) Settle(ctx context.Context) {
-	if u.after != nil {
-		select {
-		case <-u.after:
-		case <-ctx.Done():
-		}
-	}
-	if u.broken == nil {
-		_ = u.refresh(u.life) // its status has both errors
-		_ = u.switchOver(u.life)
+		signal(u.rouse)
 	}
 }

@@ -39,7 +39,7 @@ func (m *meter) read(u *Unit) {
 	if total == u.billed {
 		return
 	}
-	account := [2]string{time.Now().UTC().Format(catalog.MonthLayout), u.Settings.Tenant}
+	account := [2]string{time.Now().UTC().Format(catalog.MonthLayout), u.space}
 	if m.unbilled == nil {
 		m.unbilled = map[[2]string]map[string]catalog.Usage{}
 	}
@@ -128,6 +128,9 @@ func (s *Service) Usage(ctx context.Context, month, tenant string) (rows []Usage
 		return nil, err
 	}
 	tenants := []string{tenant}
+	if t := s.Tenant(tenant); t != nil {
+		tenants[0] = t.Space
+	}
 	if tenant == "" {
 		if tenants, err = s.catalog.Billed(ctx, month); err != nil {
 			return nil, err

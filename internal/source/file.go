@@ -38,6 +38,9 @@ func NewFile(path string, limit int64, watcher *Watcher, changed func()) *File {
 // Every covers the file systems that send no events.
 func (f *File) Every() time.Duration { return 2 * time.Second }
 
+// Forget is that of Source.
+func (f *File) Forget() { f.read = nil }
+
 // Close stops watching.
 func (f *File) Close() { f.watcher.forget(f) }
 

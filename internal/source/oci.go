@@ -99,6 +99,9 @@ func (o *OCI) Every() time.Duration {
 	return 30 * time.Second
 }
 
+// Forget is that of Source.
+func (o *OCI) Forget() { o.fetched = "" }
+
 // Close does nothing: the client is the caller's.
 func (o *OCI) Close() {}
 

@@ -10,6 +10,8 @@ import (
 type Source interface {
 	// Fetch returns the module, or nil if it has not changed since Fetch last returned it.
 	Fetch(ctx context.Context) ([]byte, error)
+	// Forget makes the next Fetch return the module even if it has not changed.
+	Forget()
 	// Every is how often to call Fetch when nothing says that the module has changed.
 	Every() time.Duration
 	Close()

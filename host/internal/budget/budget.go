@@ -9,11 +9,12 @@ import (
 // Budget is a quantity. Its zero value has no bound. Unlike a semaphore it can be resized, and lets a
 // holder give a part back for a while and then come before everyone new.
 type Budget struct {
-	mu       sync.Mutex
-	total    int64
-	used     int64
-	new      []*claim // served in order
-	resuming []*claim // served as soon as each fits
+	mu    sync.Mutex
+	total int64
+	used  int64
+	// Each claim is served as soon as it fits, oldest first. One that does not fit holds up nobody, or
+	// a tenant could stop a host by asking for much.
+	resuming, new []*claim
 }
 
 type claim struct {
@@ -45,14 +46,13 @@ func (b *Budget) TakeBack(amount int64, done <-chan struct{}) {
 
 func (b *Budget) take(amount int64, line *[]*claim, done <-chan struct{}) bool {
 	b.mu.Lock()
-	if len(b.new)+len(b.resuming) == 0 && b.fits(amount) {
+	if b.fits(amount) {
 		b.used += amount
 		b.mu.Unlock()
 		return true
 	}
 	c := &claim{amount, make(chan struct{})}
 	*line = append(*line, c)
-	b.grant()
 	b.mu.Unlock()
 	select {
 	case <-c.granted:
@@ -93,7 +93,5 @@ func (b *Budget) grant() {
 		return fits
 	}
 	b.resuming = slices.DeleteFunc(b.resuming, granted)
-	for len(b.resuming) == 0 && len(b.new) > 0 && granted(b.new[0]) {
-		b.new = b.new[1:]
-	}
+	b.new = slices.DeleteFunc(b.new, granted)
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -51,4 +52,16 @@ func TestAWaitCanBeGivenUpOrEndedByALargerTotal(t *testing.T) {
 	b.SetTotal(2)
 	assert.True(t, <-taken)
 	assert.EqualValues(t, 2, b.used)
+}
+
+func TestAClaimThatDoesNotFitHoldsUpNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var b Budget
+		b.SetTotal(3)
+		require.True(t, b.Take(2, nil))
+		go b.Take(2, nil)
+		synctest.Wait()
+		assert.True(t, b.Take(1, nil))
+		b.Give(3)
+	})
 }

@@ -3,7 +3,7 @@
 /** @import {LogLine, Visit} from "../types.js" */
 import { stream } from "../api.js";
 import { fill, h } from "../dom.js";
-import { digest, duration, text } from "../format.js";
+import { digest, text } from "../format.js";
 import { badge, button, card, searchBox, select } from "../parts.js";
 import { poll } from "../poll.js";
 import { empty, explain } from "../states.js";
@@ -15,7 +15,6 @@ const context = new Set(["message_id", "attempt", "module", "trace_id", "correla
 
 /** @param {LogLine} line */
 function render({ time, level, msg, worker: _worker, queue: _queue, ...rest }) {
-  if (msg === "will retry" && typeof rest.delay === "number") rest.delay = duration(rest.delay / 1e9);
   const fields = Object.entries(rest)
     .sort(([a], [b]) => Number(context.has(a)) - Number(context.has(b)))
     .map(([name, value]) =>
