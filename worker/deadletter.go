@@ -32,31 +32,33 @@ func (s *session) sendDeadLetter(j *job, d decision, result *abi.Result) error {
 	}
 	j.stepAside()
 	letter := j.copyTo(s.config.DLQ)
-	explain := func(room int) {
-		letter.Headers[HeaderReason] = clip(d.reason, maxReason)
-		letter.Headers[HeaderDescription] = clip(d.description, room)
-		letter.Headers[HeaderQueue] = s.config.Queue
-		letter.Headers[HeaderAttempts] = strconv.Itoa(j.message.Attempt)
-		letter.Headers[HeaderModule] = s.module(j)
-		letter.Headers[HeaderFailedAt] = time.Now().UTC().Format("2006-01-02T15:04:05.000000Z")
-		if delete(letter.Headers, HeaderStack); result.Stack != "" {
-			letter.Headers[HeaderStack] = clip(result.Stack, room)
-		}
-	}
 	// Headers that were near the broker's limit leave no room for ours. Our text gives way first,
 	// then the producer's headers; the body never does.
 	for _, room := range []int{maxText, maxReason} {
-		explain(room)
+		s.explain(letter.Headers, j, d, result, room)
 		if err := s.sender.send(s.settling, letter); !neverTaken(err) {
 			return err
 		}
 	}
 	s.log.Error("the broker refuses this dead letter with its own headers; sending it without them", "message_id", j.message.ID)
 	clear(letter.Headers)
-	explain(maxReason)
+	s.explain(letter.Headers, j, d, result, maxReason)
 	return s.sender.trouble.persist(s.settling, func() error { return s.sender.send(s.settling, letter) }, func(err error) {
 		s.log.Error("the broker refuses this dead letter; holding the message", "message_id", j.message.ID, "error", err)
 	})
+}
+
+// explain writes the headers of a dead letter, with room bytes for each of the handler's texts.
+func (s *session) explain(headers map[string]any, j *job, d decision, result *abi.Result, room int) {
+	headers[HeaderReason] = clip(d.reason, maxReason)
+	headers[HeaderDescription] = clip(d.description, room)
+	headers[HeaderQueue] = s.config.Queue
+	headers[HeaderAttempts] = strconv.Itoa(j.message.Attempt)
+	headers[HeaderModule] = s.module(j)
+	headers[HeaderFailedAt] = time.Now().UTC().Format("2006-01-02T15:04:05.000000Z")
+	if delete(headers, HeaderStack); result.Stack != "" {
+		headers[HeaderStack] = clip(result.Stack, room)
+	}
 }
 
 // module returns the digest of the module that ran a job, or else of the one that would have.

@@ -15,7 +15,13 @@ import (
 
 // serveJob is the whole life of a message in the worker.
 func (s *session) serveJob(j *job) {
-	d, err := s.step(j)
+	if d, err := s.step(j); !errors.Is(err, errHandedOver) {
+		s.conclude(j, d, err)
+	}
+}
+
+// conclude acknowledges a job whose decision has been carried out, and gives back any other.
+func (s *session) conclude(j *job, d decision, err error) {
 	if err != nil {
 		s.release(j)
 		return
@@ -30,6 +36,13 @@ func (s *session) attempt(j *job) (decision, error) {
 	if err != nil {
 		return decision{}, err
 	}
+	if s.couriers.take(j, &result) {
+		return decision{}, errHandedOver
+	}
+	return s.carryOut(j, result)
+}
+
+func (s *session) carryOut(j *job, result abi.Result) (_ decision, err error) {
 	if result.Verdict == abi.Ack {
 		if result, err = s.sendResults(j, result); err != nil {
 			return decision{}, err

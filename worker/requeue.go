@@ -16,27 +16,35 @@ const ReasonRequeueFailed = "RequeueFailed"
 // sendCopy sends the worker's queue a copy of a job with its count raised by one.
 func (s *session) sendCopy(j *job, delay time.Duration) error {
 	j.stepAside()
+	copied := s.nextRun(j, delay)
+	err := s.sender.send(s.settling, copied)
+	if j.wraps && errors.Is(err, broker.ErrTooLarge) {
+		// The envelope took the body over the broker's limit. The body as it came did fit.
+		copied.Body, copied.Headers[HeaderRequeues] = j.delivery.Body, strconv.Itoa(j.nextCount())
+		return s.sender.send(s.settling, copied)
+	}
+	return err
+}
+
+// nextRun returns that copy, which the caller must send.
+func (s *session) nextRun(j *job, delay time.Duration) broker.Publication {
 	if delay > 0 && s.config.OnDelay != nil {
 		s.config.OnDelay(delay)
 	}
 	copied := j.copyTo(s.config.Queue)
 	copied.Delay = delay
-	if j.wraps {
-		e := j.envelope
-		e.Requeues, e.MessageID, e.TraceID, e.EnqueuedAt = j.nextCount(), j.message.ID, j.message.TraceID, j.message.EnqueuedAt
-		if e.EnqueuedAt.IsZero() {
-			e.EnqueuedAt = time.Now()
-		}
-		copied.Body = e.Encode()
-		delete(copied.Headers, HeaderRequeues)
-		if err := s.sender.send(s.settling, copied); !errors.Is(err, broker.ErrTooLarge) {
-			return err
-		}
-		// The envelope took the body over the broker's limit. The body as it came did fit.
-		copied.Body = j.delivery.Body
+	if !j.wraps {
+		copied.Headers[HeaderRequeues] = strconv.Itoa(j.nextCount())
+		return copied
 	}
-	copied.Headers[HeaderRequeues] = strconv.Itoa(j.nextCount())
-	return s.sender.send(s.settling, copied)
+	e := j.envelope
+	e.Requeues, e.MessageID, e.TraceID, e.EnqueuedAt = j.nextCount(), j.message.ID, j.message.TraceID, j.message.EnqueuedAt
+	if e.EnqueuedAt.IsZero() {
+		e.EnqueuedAt = time.Now()
+	}
+	copied.Body = e.Encode()
+	delete(copied.Headers, HeaderRequeues)
+	return copied
 }
 
 // copyTo returns the job's delivery as a publication whose headers may be changed.

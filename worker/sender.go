@@ -53,15 +53,12 @@ func (s *sender) try(ctx context.Context, publications []broker.Publication) (fa
 	}
 	confirms := make([]<-chan error, len(publications))
 	for i := range publications {
-		if !s.delays {
-			publications[i].Delay = 0
-		}
-		confirms[i] = s.broker.Publish(ctx, publications[i])
+		confirms[i] = s.start(ctx, publications[i:i+1])
 	}
 	for i, confirm := range confirms {
 		err := await(ctx, confirm)
 		if queue := publications[i].To.Queue; queue != "" && errors.Is(err, broker.ErrNotFound) && s.declare(ctx, queue) == nil {
-			err = await(ctx, s.broker.Publish(ctx, publications[i]))
+			err = await(ctx, s.start(ctx, publications[i:i+1]))
 		}
 		if err != nil {
 			s.failures.Add(1)
@@ -71,6 +68,14 @@ func (s *sender) try(ctx context.Context, publications []broker.Publication) (fa
 		}
 	}
 	return failed, first
+}
+
+// start publishes once, and returns the confirm.
+func (s *sender) start(ctx context.Context, publications []broker.Publication) <-chan error {
+	for i := 0; i < len(publications) && !s.delays; i++ {
+		publications[i].Delay = 0
+	}
+	return s.broker.Publish(ctx, publications...)
 }
 
 func await(ctx context.Context, confirm <-chan error) error {

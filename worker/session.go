@@ -24,6 +24,7 @@ type session struct {
 	slots    *semaphore.Weighted // one for each running handler
 	prefetch *prefetch
 	deaths   *deaths
+	couriers *couriers // nil where a feature must see the decision carried out
 	runners  sync.WaitGroup
 	spares   chan struct{} // on which spare runners wait for a place
 	holding  atomic.Int64  // this session's share of the worker's held messages
@@ -57,6 +58,9 @@ func newSession(w *Worker, sub broker.Subscription, shift *phases) *session {
 	}
 	if w.config.Tracer != nil {
 		s.step = traced{s, s.step}.step
+	}
+	if !w.config.OrderBy.IsSet() && w.config.Dedupe == 0 && w.config.Tracer == nil {
+		s.couriers = newCouriers(s)
 	}
 	if w.config.Rate > 0 {
 		s.prefetch.least = time.Duration(float64(w.config.Concurrency) / w.config.Rate * float64(time.Second))
