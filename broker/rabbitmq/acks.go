@@ -8,6 +8,27 @@ type acker struct {
 	ch      *channel
 	flushed time.Time
 	burst   int // frames sent with no long pause between them
+
+	mark   uint64 // the newest tag that waited behind a gap
+	marked time.Time
+}
+
+// gapPatience is longer than the system keeps a runnable thread waiting, which is what most gaps are.
+const gapPatience = 20 * time.Millisecond
+
+// stuck reports whether acks have waited behind a gap for that long. It is called after a send.
+func (a *acker) stuck(now time.Time) bool {
+	if len(a.pending) == 0 {
+		return false
+	}
+	if a.pending[0] > a.mark || a.marked.IsZero() {
+		a.mark, a.marked = a.pending[len(a.pending)-1], now
+	}
+	if now.Sub(a.marked) < gapPatience {
+		return false
+	}
+	a.marked = time.Time{}
+	return true
 }
 
 func (a *acker) send(singles bool) {
