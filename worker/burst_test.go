@@ -31,7 +31,7 @@ func TestAMessageThatKillsHostsCannotHideInADeepPrefetch(t *testing.T) {
 			return abi.Result{Verdict: abi.Ack, Output: []byte("1")}
 		})
 		h.meddle = func(p broker.Publication) error {
-			if p.To.Queue == r.Config.Output {
+			if p.To.Queue == r.Output {
 				return broker.ErrRefused
 			}
 			return nil

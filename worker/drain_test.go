@@ -42,7 +42,7 @@ func TestADrainFinishesWhatRunsAndGivesBackTheRest(t *testing.T) {
 	testkit.Receive(t, "the drain", drained)
 	assert.Empty(t, running, "no more than the concurrency ran")
 	assert.EqualValues(t, 34, h.Counts().Acknowledged)
-	assert.Len(t, r.read(r.Config.Output), 34)
+	assert.Len(t, r.read(r.Output), 34)
 
 	require.NoError(t, h.Start(t.Context()))
 	r.finish(h)

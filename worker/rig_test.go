@@ -58,7 +58,7 @@ type rig struct {
 func newRig(t *testing.T) *rig {
 	t.Parallel()
 	r := &rig{t, worker.DefaultConfig(fmt.Sprint("q", queues.Add(1)))}
-	r.Retry.Delay, r.Logger, r.Config.Output = time.Millisecond, quiet, r.Queue+".out"
+	r.Retry.Delay, r.Logger, r.Output = time.Millisecond, quiet, r.Queue+".out"
 	r.Module = func() string { return "sha256:test" }
 	require.NoError(t, r.host(nil).Declare(t.Context()))
 	return r

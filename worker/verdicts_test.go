@@ -29,7 +29,7 @@ func TestOnlyAnAckSendsOutputAndPublications(t *testing.T) {
 		return abi.Result{Verdict: verdicts[m.ID], Output: m.Payload, Published: []abi.Publication{{Queue: r.Queue + ".made", Body: m.Payload}}}
 	})
 	r.finish(h)
-	for _, queue := range []string{r.Config.Output, r.Queue + ".made"} {
+	for _, queue := range []string{r.Output, r.Queue + ".made"} {
 		sent := r.read(queue)
 		require.Len(t, sent, 1)
 		assert.JSONEq(t, `{"n":0}`, string(sent[0].Body))
@@ -62,7 +62,7 @@ func TestASecondRunPublishesUnderTheSameIDs(t *testing.T) {
 		return abi.Result{Verdict: abi.Ack, Output: []byte(m.CorrelationID + "!")}
 	}))
 	ids := map[string]int{}
-	for _, m := range r.read(r.Config.Output) {
+	for _, m := range r.read(r.Output) {
 		ids[m.ID]++
 		assert.Equal(t, m.CorrelationID+"!", string(m.Body))
 	}
@@ -192,7 +192,7 @@ func TestTheOriginalWaitsUntilItsCopyIsConfirmed(t *testing.T) {
 			mended.Store(true)
 			testkit.Eventually(t, "good health", func() bool { return h.Worker.Health() == nil })
 			r.finish(h)
-			assert.Len(t, append(r.read(r.Config.Output), r.read(r.DLQ)...), 1)
+			assert.Len(t, append(r.read(r.Output), r.read(r.DLQ)...), 1)
 		})
 	}
 }

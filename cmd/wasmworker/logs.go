@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -26,7 +27,7 @@ func logsCommand(c *cli) *cobra.Command {
 				c.out.result(line, func() { c.out.line("%s", logText(line)) })
 				return c.out.flush()
 			})
-			if in.Follow && ctx.Err() != nil {
+			if in.Follow && errors.Is(err, context.Canceled) { // Ctrl-C is how it ends
 				return nil
 			}
 			return err

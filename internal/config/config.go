@@ -127,7 +127,7 @@ func (c *Config) check() error {
 				return fmt.Errorf("workers.%s.%w", name, err)
 			}
 		} else if w.Tenant != "" {
-			return fmt.Errorf("workers.%s.tenant: %q is not under tenants:", name, w.Tenant)
+			return fmt.Errorf("workers.%s.tenant: %q is not one of the config's tenants", name, w.Tenant)
 		}
 		c.Workers[name] = w
 	}

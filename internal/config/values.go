@@ -75,11 +75,12 @@ func (s *layer) parseValue(text string, t reflect.Type) (any, error) {
 		_, _, err := Window(trimmed).parse()
 		return Window(trimmed), err
 	case Module:
-		if strings.EqualFold(trimmed, string(Managed)) {
+		switch {
+		case strings.EqualFold(trimmed, string(Managed)):
 			return Managed, nil
-		} else if Module(trimmed).IsOCI() {
+		case Module(trimmed).IsOCI():
 			return Module(trimmed), nil
-		} else if strings.Contains(text, "://") {
+		case strings.Contains(text, "://"):
 			return nil, errors.New("the only kind of address is oci://")
 		}
 		return Module(s.resolve(text)), nil

@@ -13,14 +13,10 @@ func (s *Service) RunUntilEmpty(ctx context.Context) error {
 	for s.awaitEmpty(ctx) {
 		// A message on its way to a running worker is in no count. After a drain it is in the queue's.
 		s.Drain()
-		empty, err := s.empty(ctx)
-		if empty || ctx.Err() != nil {
-			return nil
+		if empty, err := s.empty(ctx); empty || err != nil {
+			return err
 		}
-		if err == nil {
-			err = s.Start(ctx)
-		}
-		if err != nil {
+		if err := s.Start(ctx); err != nil {
 			return err
 		}
 	}
