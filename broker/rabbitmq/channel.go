@@ -3,7 +3,6 @@ package rabbitmq
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -52,7 +51,7 @@ func (c *connection) borrow(use func(*channel) error) (err error) {
 	var ch *channel
 	c.mu.Lock()
 	if last := len(c.idle) - 1; last >= 0 {
-		ch, c.idle = c.idle[last], slices.Delete(c.idle, last, last+1)
+		ch, c.idle = c.idle[last], c.idle[:last]
 	}
 	c.mu.Unlock()
 	if ch == nil {
@@ -75,6 +74,9 @@ func (c *connection) borrow(use func(*channel) error) (err error) {
 	return err
 }
 
+// maxAsking bounds the channels that questions take, of the 2,047 that a connection has by default.
+const maxAsking = 64
+
 // ask makes calls about a queue or an exchange, on a channel of the control connection.
 func ask[T any](ctx context.Context, b *Broker, name string, call func(*channel) (T, error)) (none T, err error) {
 	conn, err := b.control.get(ctx)
@@ -82,6 +84,10 @@ func ask[T any](ctx context.Context, b *Broker, name string, call func(*channel)
 		return none, err
 	}
 	return await(ctx, func() (value T, err error) {
+		if err := conn.asking.Acquire(ctx, 1); err != nil {
+			return none, err
+		}
+		defer conn.asking.Release(1)
 		use := func(ch *channel) (err error) {
 			value, err = call(ch)
 			return err

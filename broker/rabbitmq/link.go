@@ -9,6 +9,7 @@ import (
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/wasmworker/wasmworker/broker"
@@ -63,7 +64,7 @@ func (l *link) dial() (*connection, error) {
 			failures = err
 			continue
 		}
-		conn := &connection{Connection: client, wire: w, node: l.nodes[n], since: time.Now()}
+		conn := &connection{Connection: client, wire: w, node: l.nodes[n], since: time.Now(), asking: semaphore.NewWeighted(maxAsking)}
 		go l.watch(conn, conn.rearm(), client.NotifyBlocked(make(chan amqp.Blocking, 8)))
 		l.preferred.Store(int32(n))
 		l.current.Store(conn)
@@ -114,6 +115,7 @@ type connection struct {
 	expendable bool                            // see aside
 	alarm      atomic.Pointer[context.Context] // ends when the broker blocks the connection
 	flights    singleflight.Group
+	asking     *semaphore.Weighted
 
 	mu   sync.Mutex
 	idle []*channel
