@@ -1,5 +1,5 @@
 // Tenants measures the built binary as a shared host: swaps under load, the sharing of the CPU, and a
-// thousand workers. Arguments pick from swaps, neighbour, fairness and thousand.
+// thousand workers. Arguments pick from swaps, neighbour, fairness, thousand and thousand-rabbitmq.
 package main
 
 import (
@@ -22,10 +22,13 @@ func main() {
 	l.node = rig.Must(rabbit.Start(ctx, rabbit.Options{}))
 	defer l.node.Close()
 
-	parts := map[string]func(){"swaps": l.swaps, "neighbour": l.neighbour, "fairness": l.fairness, "thousand": l.thousand}
+	parts := map[string]func(){
+		"swaps": l.swaps, "neighbour": l.neighbour, "fairness": l.fairness,
+		"thousand": func() { l.thousand("embedded") }, "thousand-rabbitmq": func() { l.thousand("RabbitMQ") },
+	}
 	chosen := os.Args[1:]
 	if len(chosen) == 0 {
-		chosen = []string{"swaps", "neighbour", "fairness", "thousand"}
+		chosen = []string{"swaps", "neighbour", "fairness", "thousand", "thousand-rabbitmq"}
 	}
 	for _, name := range chosen {
 		if parts[name] == nil {

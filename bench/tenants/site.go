@@ -77,8 +77,10 @@ func (s *site) start() time.Duration {
 	s.host = rig.Must(s.Start(ctx))
 	for status := 0; status != http.StatusOK; time.Sleep(50 * time.Millisecond) {
 		var err error
-		status, _, err = s.host.Get(ctx, "/readyz")
-		rig.Check(err)
+		if status, _, err = s.host.Get(ctx, "/readyz"); err != nil {
+			log := s.host.Stop(syscall.SIGTERM).Stderr
+			rig.Check(fmt.Errorf("%w; the log ends: %s", err, log[max(len(log)-500, 0):]))
+		}
 	}
 	took := time.Since(began)
 	s.api = rig.Must(admin.Remote(s.config, "", ""))
