@@ -181,7 +181,7 @@ func (s *session) record(j *job, d decision) {
 	if !s.log.Enabled(s.settling, level) {
 		return
 	}
-	attrs := []slog.Attr{slog.String("message_id", j.message.ID), slog.Int("attempt", j.message.Attempt)}
+	attrs := append(make([]slog.Attr, 0, 8), slog.String("message_id", j.message.ID), slog.Int("attempt", j.message.Attempt))
 	for _, text := range [][2]string{
 		{"correlation_id", j.message.CorrelationID}, {"trace_id", j.message.TraceID},
 		{"module", j.module}, {"reason", d.reason}, {"description", clip(d.description, maxText)},
@@ -193,5 +193,8 @@ func (s *session) record(j *job, d decision) {
 	if d.action == abi.Retry {
 		attrs = append(attrs, slog.String("delay", d.delay.String()))
 	}
-	s.log.LogAttrs(s.settling, level, event, attrs...)
+	// The logger would walk the stack for a source line, which is the same for all of these.
+	line := slog.NewRecord(time.Now(), level, event, 0)
+	line.AddAttrs(attrs...)
+	_ = s.log.Handler().Handle(s.settling, line) // as the logger does
 }

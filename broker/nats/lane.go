@@ -1,6 +1,7 @@
 package nats
 
 import (
+	"bytes"
 	"errors"
 	"slices"
 	"strconv"
@@ -131,11 +132,16 @@ func (l *lane) store(c *natslink.Conn, messages []*nats.Msg) func(i int) error {
 		answers, err = c.Ask(l.b.ctx, messages...)
 	}
 	return func(i int) error {
-		if err != nil {
+		if err != nil || isConfirm(answers[i].Data) {
 			return err
 		}
 		return natslink.Decode(answers[i], nil)
 	}
+}
+
+// isConfirm spares the usual answer from being decoded.
+func isConfirm(answer []byte) bool {
+	return bytes.HasPrefix(answer, []byte(`{"stream":`)) && !bytes.Contains(answer, []byte(`"error"`))
 }
 
 // between reports whether a batch reached nobody only because the stream was between leaders, and it has
