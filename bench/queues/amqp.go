@@ -65,13 +65,14 @@ func relay(w load, deliveries <-chan amqp.Delivery, out *amqp.Channel, target st
 		tag     uint64
 		confirm *amqp.DeferredConfirmation
 	}
+	body, headers := copier(w)
 	copies := make(chan copied, w.window())
 	go func() {
 		defer close(copies)
 		for d := range deliveries {
 			c := copied{tag: d.DeliveryTag}
-			if d.Type != again {
-				p := amqp.Publishing{DeliveryMode: amqp.Persistent, MessageId: d.MessageId, Type: again, Body: d.Body}
+			if !isCopy(d.Body) {
+				p := amqp.Publishing{DeliveryMode: amqp.Persistent, MessageId: d.MessageId, Headers: headers, Body: body(d.Body)}
 				c.confirm = rig.Must(out.PublishWithDeferredConfirm("", target, true, false, p))
 			}
 			copies <- c

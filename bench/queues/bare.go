@@ -1,12 +1,17 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
+	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/wasmworker/wasmworker/bench/internal/rig"
+	"github.com/wasmworker/wasmworker/worker"
 )
 
 // bare is a client, in this process, that does the broker work of a load and no more. It decodes
@@ -34,8 +39,26 @@ func inProcess(settled *atomic.Int64, stops ...func()) consumer {
 	}}
 }
 
-// again marks the copy of a message that has failed once.
-const again = "again"
+// isCopy reports whether a message has failed once, which leaves it in an envelope.
+func isCopy(body []byte) bool { return bytes.HasPrefix(body, []byte(`{"Payload":`)) }
+
+// copier returns what makes a copy's body, and the headers of each: the broker gets as much to store
+// as the product gives it.
+func copier(w load) (body func([]byte) []byte, headers map[string]any) {
+	now := time.Now().UTC().Format(time.RFC3339Nano)
+	switch w.handler {
+	case retry:
+		rest := fmt.Appendf(nil, `,"RequeueCount":1,"MessageId":%q,"EnqueuedAt":%q,"TraceId":null,"Version":1}`, worker.NewID(), now)
+		return func(payload []byte) []byte { return slices.Concat([]byte(`{"Payload":`), payload, rest) }, nil
+	case reject:
+		headers = map[string]any{
+			worker.HeaderReason: "Rejected", worker.HeaderDescription: "", worker.HeaderQueue: w.queue(), worker.HeaderAttempts: "1",
+			worker.HeaderModule: "sha256:" + strings.Repeat("5a", 32), worker.HeaderFailedAt: now,
+			"wasmworker-exchange": "", "wasmworker-routing-key": w.queue(),
+		}
+	}
+	return func(payload []byte) []byte { return payload }, headers
+}
 
 var web = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1024}}
 

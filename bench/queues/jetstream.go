@@ -39,14 +39,18 @@ func bareJetStream(w load, settled *atomic.Int64) (stop func()) {
 	line := make(chan waiting, w.window())
 	handle, waiters := finish, 1
 	if target := w.target(); target != "" {
-		subject := subjects(target) + "in"
+		subject, header := subjects(target)+"in", nats.Header{}
+		body, headers := copier(w)
+		for name, value := range headers {
+			header.Set(name, value.(string))
+		}
 		handle = func(m jetstream.Msg) {
-			if m.Headers().Get(again) != "" {
+			if isCopy(m.Data()) {
 				finish(m)
 				return
 			}
-			header := nats.Header{again: {"yes"}, "Wasmworker.Id": m.Headers().Values("Wasmworker.Id")}
-			line <- waiting{m, rig.Must(js.PublishMsgAsync(&nats.Msg{Subject: subject, Header: header, Data: m.Data()}))}
+			header["Wasmworker.Id"] = m.Headers().Values("Wasmworker.Id")
+			line <- waiting{m, rig.Must(js.PublishMsgAsync(&nats.Msg{Subject: subject, Header: header, Data: body(m.Data())}))}
 		}
 	} else if w.handler == call {
 		handle, waiters = func(m jetstream.Msg) { line <- waiting{Msg: m} }, w.concurrency

@@ -52,7 +52,7 @@ func latency(l *lab, out rig.Table) {
 	const warmUp = 10
 	out.Row("ms\tp50\tp99\tbare p50\tbare p99\tadded at p50\tadded at p99\ttarget\t")
 	for _, place := range []string{quorum, embedded, external} {
-		w := load{site: l.site(place), n: warmUp + scaled(600), handler: output, own: "latency"}
+		w := load{site: l.site(place), n: warmUp + scaled(1000), handler: output, own: "latency"}
 		theirs := w
 		theirs.own = "latency-bare"
 		ours, bare := newProbe(l.ours(w)), newProbe(l.bare(theirs))

@@ -3,8 +3,8 @@
 //
 //	go run ./queues [-scale 0.1] [-sections noop,matrix] [-cells "quorum, output"]
 //
-// A run fills a queue, is timed from when it has subscribed until it has settled the last message, and is then
-// checked: every message must have ended as it should, and the queue must be empty.
+// A run fills a queue, and is timed while the middle eight tenths are worked off. Then it is checked:
+// every message must have ended as it should, and the queue must be empty.
 package main
 
 import (
@@ -24,7 +24,7 @@ var (
 	chosen   = flag.String("sections", "", "run only these, with commas between them: "+strings.Join(names(), ", "))
 	cells    = flag.String("cells", "", "run only the cells of the matrix whose name matches this regular expression")
 	scale    = flag.Float64("scale", 1, "multiply the number of messages by this")
-	rounds   = flag.Int("rounds", 0, "how many times each contender runs (default 3, and 2 in the slower sections)")
+	rounds   = flag.Int("rounds", 0, "how many times each contender runs (default 3, and 5 in the section noop)")
 	binary   = flag.String("binary", "", "measure this binary, and build none")
 	profiles = flag.String("profile", "", "build the binary so that each process leaves a CPU profile in this folder")
 	verbose  = flag.Bool("v", false, "log each run")

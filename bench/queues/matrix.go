@@ -54,7 +54,7 @@ func matrix(l *lab, out rig.Table) {
 				// It syncs for each message that it removes, so it gets fewer.
 				bare.name, bare.n = "bare, syncing server", min(c.n, scaled(1500))
 			}
-			race(2, ours, bare)
+			race(3, ours, bare)
 			compare(out, name, ours, bare, 0.7)
 		}
 	}

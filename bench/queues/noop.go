@@ -26,7 +26,8 @@ func noop(l *lab, out rig.Table) {
 	sdk.handler, ordered.ordered, deduped.state = goNoop, true, store.URL()
 	sdk.n /= 2
 	watched := &contender{load: w, name: "console", start: l.watched}
-	race(3, peer, bare, plain, watched, ordered, deduped, sdk)
+	share := l.consoleShare(w)
+	race(5, peer, bare, plain, watched, ordered, deduped, sdk)
 
 	plain.name = "plain"
 	out.Row("wasmworker" + rateColumns)
@@ -36,6 +37,22 @@ func noop(l *lab, out rig.Table) {
 	compare(out, fmt.Sprintf("order_by, %d keys", customers), ordered, plain, 0.7)
 	compare(out, "dedupe on Valkey", deduped, plain, 0.5)
 	compare(out, "an open console", watched, plain, 0.97)
+	out.Row("an open console, idle\t\t\t\t\t\t%.1f%% of all cores\tunder 3%%\t%s", 100*share, rig.Met(share < 0.03))
+}
+
+// consoleShare is all the CPU that an idle host and its broker use under a console. It shows what is
+// too small to show in a rate.
+func (l *lab) consoleShare(w load) float64 {
+	const span = 3 * time.Second
+	w.n = 0
+	w.declare()
+	c := l.watched(w)
+	defer c.stop()
+	time.Sleep(time.Second) // the first look at a queue learns its type
+	used := func() float64 { return rig.CPU(c.pids[0]) + rig.CPU(w.site.pid) }
+	before := used()
+	time.Sleep(span)
+	return (used() - before) / span.Seconds() / float64(runtime.NumCPU())
 }
 
 // watched is a host that is asked what an open console asks: its workers each second, and its log.

@@ -59,30 +59,35 @@ func (c *contender) run() {
 		return client, rig.CPU(c.site.pid)
 	}
 
-	underWay := 0
-	if c.ordered {
-		underWay = 1 // it has to get its turn first
+	// JetStream takes acknowledgements faster than it removes messages, and that is part of the work.
+	count, all := at.settled, c.deliveries()
+	if c.site.queueType == "" {
+		count = func() int { return all - left(b, c.queue()) }
 	}
-	first, began := awaitCount(at.settled, underWay)
-	if c.site.queueType == "" && c.handler != retry {
-		first, began = c.n-left(b, c.queue()), time.Now()
+	from, to := all/10, all-all/10
+	if c.handler == retry { // first runs and second runs differ, so it has no steady part
+		from, to = 0, all
+		count = func() int {
+			n := at.settled()
+			if n == all && c.site.queueType == "" {
+				n -= left(b, c.queue())
+			}
+			return n
+		}
 	}
+	first, began := awaitCount(count, from)
 	clientBefore, serverBefore := used()
-	if first >= c.deliveries() {
+	last, ended := awaitCount(count, to)
+	client, server := used()
+	if first >= to {
 		log.Fatalf("%s was over before the clock started; raise -scale", c.name)
 	}
-	_, ended := awaitCount(at.settled, c.deliveries())
-	// JetStream takes acknowledgements faster than it removes messages, and that is part of the work.
-	for c.site.queueType == "" && left(b, c.queue()) > 0 {
-		time.Sleep(2 * time.Millisecond)
-		ended = time.Now()
-	}
-	client, server := used()
+	awaitCount(count, all)
 	rig.Check(b.Close())
 	at.stop()
 	c.verify()
 
-	messages := float64(c.deliveries()-first) * float64(c.n) / float64(c.deliveries())
+	messages := float64(last-first) * float64(c.n) / float64(all)
 	rate := messages / ended.Sub(began).Seconds()
 	client, server = (client-clientBefore)*1e6/messages, (server-serverBefore)*1e6/messages
 	c.rates, c.cpu, c.brokerCPU = append(c.rates, rate), append(c.cpu, client), append(c.brokerCPU, server)
@@ -104,7 +109,7 @@ func awaitCount(count func() int, goal int) (n int, at time.Time) {
 		}
 		pause = min(3*pause, most)
 		if n > last {
-			if last >= 0 {
+			if last >= 0 { // half of the time that the rest should take
 				pause = min(pause, at.Sub(moved)*time.Duration(goal-n)/time.Duration(2*(n-last)))
 			}
 			last, moved = n, at
@@ -127,13 +132,14 @@ func (c *contender) costs() string {
 
 const rateColumns = "\tmsg/s\tCPU, µs (+ broker)\tagainst\tmsg/s\tCPU, µs (+ broker)\tratio (rounds)\ttarget\t"
 
-// compare prints a row under rateColumns. A target of 0 is none.
+// compare prints a row under rateColumns. The ratio is the median of the rounds', so that it compares
+// runs that were close in time. A target of 0 is none.
 func compare(out rig.Table, name string, ours, theirs *contender, target float64) {
 	ratios := make([]float64, len(ours.rates))
 	for i := range ratios {
 		ratios[i] = ours.rates[i] / theirs.rates[i]
 	}
-	ratio, verdict := ours.rate()/theirs.rate(), "\t"
+	ratio, verdict := rig.Median(ratios), "\t"
 	if target > 0 {
 		verdict = fmt.Sprintf("%g×\t%s", target, rig.Met(ratio >= target))
 	}

@@ -22,7 +22,7 @@ func retries(l *lab, out rig.Table) {
 	first.n = 100
 	first.fill()
 	first.run()
-	race(2, bare, ours, oursDelayed, bareDelayed)
+	race(3, bare, ours, oursDelayed, bareDelayed)
 
 	out.Row("wasmworker" + rateColumns)
 	compare(out, "no delay", ours, bare, 0.7)
