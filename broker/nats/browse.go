@@ -1,6 +1,7 @@
 package nats
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"time"
@@ -101,10 +102,15 @@ func (l *look) begin(ctx context.Context, c *natslink.Conn, options broker.Brows
 	} else if there != absent {
 		return broker.ErrBusy
 	}
-	if l.turn, err = attend(c, l.q.stream); err == nil {
-		context.AfterFunc(ctx, l.end) // also if Browse has given up on this call
+	if l.turn, err = attend(c, l.q.stream); err != nil {
+		return err
 	}
-	return err
+	context.AfterFunc(ctx, l.end) // also if Browse has given up on this call
+	// Another may have passed the ping at the same moment.
+	if lookers, err := census(ctx, c, l.q.stream); err != nil || lookers > 1 {
+		return cmp.Or(err, broker.ErrBusy)
+	}
+	return nil
 }
 
 func (l *look) end() {

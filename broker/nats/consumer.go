@@ -180,7 +180,7 @@ func (s *subscription) consumerInfo(ctx context.Context) (info jetstream.Consume
 // that was delivered; if not, the next one treats it as that of a dead host.
 func (s *subscription) detach(ctx context.Context) error {
 	s.mu.Lock()
-	suspect, replies := s.suspect, make([]string, 0, len(s.held))
+	suspect, replies := s.suspect, s.released // which were let go after the settling ended
 	for _, h := range s.held {
 		suspect, replies = max(suspect, h.seq), append(replies, h.reply)
 	}

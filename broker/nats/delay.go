@@ -39,16 +39,16 @@ func (q queue) schedule(h nats.Header, due time.Time) {
 // revive stores again the oldest schedules, as long as they are overdue. A server that could not store
 // one when it fell due, because it was full, does not try again until it restarts.
 func (q queue) revive(ctx context.Context, c *natslink.Conn, overdue time.Duration) error {
-	for {
+	for revived := map[string]bool{}; ; {
 		m, found, err := q.get(ctx, c, getRequest{Next: q.later("*")})
-		if !found {
+		if !found || revived[m.subject] {
 			return err
 		}
 		due, err := time.Parse(time.RFC3339Nano, strings.TrimPrefix(m.header.Get(scheduleHeader), scheduleAt))
 		if err != nil || time.Since(due) < overdue {
 			return err
 		}
-		q.schedule(m.header, time.Now())
+		revived[m.subject] = true // it keeps its time: a clock that is fast must not put it off
 		m.header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(m.seq, 10)) // unless it has fired after all
 		if err := c.Call(ctx, &nats.Msg{Subject: m.subject, Header: m.header, Data: m.data}, nil); err != nil {
 			return err

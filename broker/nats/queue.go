@@ -47,12 +47,16 @@ func (b *Broker) CreateQueue(ctx context.Context, want broker.Queue) error {
 
 // DeleteQueue implements [broker.Topology].
 func (b *Broker) DeleteQueue(ctx context.Context, name string) error {
+	// The bindings go first, so a delete that could not finish would leave a queue that gets nothing.
+	if b.noDeclare {
+		return fmt.Errorf("deleting queue %q is %w while broker.declare is false", name, broker.ErrUnsupported)
+	}
 	_, err := onQueue(ctx, b, name, func(c *natslink.Conn, q queue) (any, error) {
 		_, err := purge(ctx, c, topologyStream, purgeRequest{Filter: bindingSubject("*", name, "*")})
 		if err != nil && natslink.Code(err) != natslink.CodeStreamNotFound {
 			return nil, err
 		}
-		return nil, c.API(ctx, "STREAM.DELETE."+q.stream, nil, nil)
+		return nil, c.API(b.ctx, "STREAM.DELETE."+q.stream, nil, nil)
 	})
 	return err
 }

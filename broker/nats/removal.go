@@ -68,9 +68,10 @@ func await[T any](ctx context.Context, c <-chan T, due *[]entry, flush func()) (
 
 func (l *look) erase(ctx context.Context, entries []entry) error {
 	entries = slices.Clone(entries)
+	purgeable := func(stretch []entry) bool { return l.whole && len(stretch) > 1 }
 	for len(entries) > 0 {
 		left, err := natslink.Call(ctx, l.b.link, func(c *natslink.Conn) ([]entry, error) {
-			return l.runs.remove(ctx, l.b, c, l.q, entries, 1, func(stretch []entry, purged bool) error {
+			return l.runs.remove(ctx, l.b, c, l.q, entries, purgeable, func(stretch []entry, purged bool) error {
 				if purged {
 					return nil
 				}

@@ -159,3 +159,35 @@ func TestSpilledBodiesGoWithTheirMessages(t *testing.T) {
 	assert.Equal(t, 2, purged)
 	assert.Zero(t, streamInfo(t, js, qStream).State.Msgs)
 }
+
+// A purge moves the consumer's floor of acknowledgements, past whatever older delivery is still out.
+func TestAMessageThatAnotherHoldsComesBackAfterLaterOnesHaveGone(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	slow, quick := openEmbedded(t, dir), openEmbedded(t, dir)
+	fill(t, slow, 0, 1)
+	holder := subscribe(t, slow, broker.SubscribeOptions{Prefetch: 1})
+	held := take(t, holder, 1)[0]
+
+	sub := subscribe(t, quick, broker.SubscribeOptions{Prefetch: 200})
+	for _, span := range [][2]int{{1, 101}, {101, 102}} {
+		fill(t, quick, span[0], span[1])
+		for _, d := range take(t, sub, span[1]-span[0]) {
+			sub.Ack(d)
+		}
+		eventually(t, func() error {
+			if left := contents(t, quick); len(left) > 0 {
+				return fmt.Errorf("%d are ready", len(left))
+			}
+			info, err := quick.Queue(t.Context(), q)
+			if err == nil && info.Ready+info.Unacknowledged != 1 {
+				err = fmt.Errorf("%+v", info)
+			}
+			return err
+		})
+	}
+	holder.Stop()
+	holder.Release(held)
+	require.NoError(t, holder.Close(t.Context()))
+	assert.Equal(t, 0, number(t, take(t, sub, 1)[0]))
+}

@@ -114,8 +114,9 @@ func (r *runs) finish(e entry) bool {
 
 // remove removes entries oldest first, so that none goes before an older one, and returns those that
 // it left for the next call. settle finishes a stretch of them, which is gone already if it was purged.
-// purgeCost is the number of single removals that are as dear as a purge.
-func (r *runs) remove(ctx context.Context, b *Broker, c *natslink.Conn, q queue, entries []entry, purgeCost int,
+// purgeable says whether a stretch that is the start of its run is worth a purge, and safe from one:
+// the server takes a purge to acknowledge every delivery before it, of whatever subject.
+func (r *runs) remove(ctx context.Context, b *Broker, c *natslink.Conn, q queue, entries []entry, purgeable func(stretch []entry) bool,
 	settle func(stretch []entry, purged bool) error,
 ) ([]entry, error) {
 	slices.SortFunc(entries, func(a, b entry) int { return cmp.Compare(a.seq, b.seq) })
@@ -123,7 +124,7 @@ func (r *runs) remove(ctx context.Context, b *Broker, c *natslink.Conn, q queue,
 		n, whole := r.stretch(entries)
 		stretch := entries[:n]
 		entries = entries[n:]
-		if whole = whole && n > purgeCost && b.mayPurge(); whole {
+		if whole = whole && b.mayPurge() && purgeable(stretch); whole {
 			last := stretch[n-1]
 			if _, err := purge(ctx, c, q.stream, purgeRequest{Filter: last.run, Below: last.seq + 1}); err != nil {
 				return nil, err

@@ -3,6 +3,7 @@ package nats
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -36,7 +37,7 @@ func (s *subscription) Release(d *broker.Delivery) {
 			s.suspect = max(s.suspect, h.seq)
 		}
 		if !s.exclusive {
-			s.released = append(s.released, h.reply)
+			s.released, s.gaveBack = append(s.released, h.reply), true
 		}
 	})
 }
@@ -79,8 +80,9 @@ func (s *subscription) settle(last <-chan struct{}) error {
 			}
 			continue
 		}
+		purgeable := func(stretch []entry) bool { return len(stretch) > cost && s.nothingOutBefore(stretch) }
 		var err error
-		if entries, err = s.runs.remove(s.ctx, s.b, s.conn, s.q, entries, cost, s.acknowledge); err != nil {
+		if entries, err = s.runs.remove(s.ctx, s.b, s.conn, s.q, entries, purgeable, s.acknowledge); err != nil {
 			return err
 		}
 		if err := s.reply(s.ctx, released, nak); err != nil {
@@ -93,6 +95,31 @@ func (s *subscription) settle(last <-chan struct{}) error {
 			}
 		}
 	}
+}
+
+// nothingOutBefore reports whether the consumer waits for no delivery that is older than the end of a
+// stretch. After a purge it would forget that one, and never deliver it again.
+func (s *subscription) nothingOutBefore(stretch []entry) bool {
+	if s.exclusive {
+		return true // the next subscriber has a new consumer
+	}
+	last := stretch[len(stretch)-1]
+	s.mu.Lock()
+	alone, clear := s.alone, !s.gaveBack && !slices.ContainsFunc(s.acked, func(e entry) bool { return e.seq < last.seq })
+	for _, h := range s.held {
+		clear = clear && h.seq > last.seq
+	}
+	s.mu.Unlock()
+	if alone || !clear {
+		return clear
+	}
+	info, err := s.consumerInfo(s.ctx)
+	for i, e := range stretch {
+		if count, _, tag, _ := parseReply(e.reply); err != nil || count != 1 || tag != info.AckFloor.Consumer+1+uint64(i) {
+			return false
+		}
+	}
+	return true
 }
 
 // acknowledge also covers what was purged, which the consumer may not notice by itself.

@@ -60,6 +60,7 @@ type subscription struct {
 	acked     []entry
 	settling  []entry // acknowledgements that the server does not have yet
 	released  []string
+	gaveBack  bool   // it has released any
 	suspect   uint64 // the newest released message that had been held before
 	received  uint64 // the consumer's number for the last delivery
 	alone     bool   // every delivery of the consumer came here, in order

@@ -121,6 +121,7 @@ func attempt(ctx context.Context, c *natslink.Conn, subjects []*subject) (again 
 		}
 	}
 	answers, err := c.Ask(ctx, writes...)
+	streamless := false
 	for i, answer := range answers {
 		if err := natslink.Decode(answer, nil); natslink.Conflict(err) {
 			written[i].contested = true
@@ -129,7 +130,11 @@ func attempt(ctx context.Context, c *natslink.Conn, subjects []*subject) (again 
 			for _, call := range written[i].calls {
 				call.err = err
 			}
+			streamless = streamless || errors.Is(err, natslink.ErrNobody)
 		}
+	}
+	if streamless {
+		err = errors.Join(err, createStream(ctx, c)) // for the next call
 	}
 	return again, err
 }
