@@ -119,7 +119,7 @@ func (c *consumer) cancelled() error {
 	if c.ch.IsClosed() {
 		return c.ch.explain(errDisconnected)
 	}
-	if _, err := c.ch.count(c.queue); err != nil {
+	if _, err := c.b.countOn(c.ctx, c.ch, c.queue); err != nil {
 		return err
 	}
 	return fmt.Errorf("RabbitMQ cancelled the consumer of queue %q, which was deleted or lost its node", c.queue)
@@ -190,8 +190,11 @@ func (c *consumer) end(cause error) {
 	if !c.drained {
 		close(c.deliveries)
 	}
-	for range c.deliveries {
-		// These are going back to the queue, so they must not be started here.
+	// These are going back to the queue, so they need not be started here. But to take some while the
+	// caller takes others would leave holes in an order.
+	if c.turn == nil {
+		for range c.deliveries {
+		}
 	}
 	c.state.with(func() { c.state.subscribers-- })
 	close(c.done)

@@ -1,16 +1,19 @@
 package rabbitmq
 
 import (
+	"time"
+
 	"github.com/wasmworker/wasmworker/broker"
 )
 
 // copier replaces deliveries by copies at the back of their queue. A quorum queue counts every return
 // of a message, whoever was at fault, and drops it at its delivery limit; a copy starts again at none.
 type copier struct {
-	facts    *facts
-	underWay int
-	last     chan struct{} // closed when the latest batch has been sent
-	failing  bool
+	guessedAt time.Time // if the facts could not be had
+	facts     *facts
+	underWay  int
+	last      chan struct{} // closed when the latest batch has been sent
+	failing   bool
 }
 
 type copied struct {
@@ -20,17 +23,16 @@ type copied struct {
 }
 
 func (c *consumer) queueFacts() facts {
-	if c.copier.facts == nil {
+	if guessed := c.copier.guessedAt; c.copier.facts == nil || !guessed.IsZero() && time.Since(guessed) > time.Second {
 		// Where order is free, it is safer to assume a policy than to be told of none.
 		learn := c.b.facts
 		if c.turn != nil {
 			learn = c.b.currentFacts
 		}
 		f, err := learn(c.ctx, c.queue)
-		if err != nil {
-			f = facts{limit: defaultDeliveryLimit}
+		if c.copier.facts, c.copier.guessedAt = &f, (time.Time{}); err != nil {
+			f, c.copier.guessedAt = facts{limit: defaultDeliveryLimit}, time.Now()
 		}
-		c.copier.facts = &f
 	}
 	return *c.copier.facts
 }

@@ -34,7 +34,7 @@ func (b *Broker) delay(ctx context.Context, o *outgoing, delay time.Duration, fl
 	if delay > maxDelay {
 		return fmt.Errorf("a delay of %s is %w, whose longest is %s", delay, broker.ErrInvalid, maxDelay)
 	}
-	if err := b.mayHaveGate(o.to); err != nil {
+	if err := b.mayHaveGate(ctx, o.to); err != nil {
 		return err
 	}
 	to, r, d := o.to, routeFor(delay, o.Priority), b.destination(o.to)
@@ -88,12 +88,21 @@ func (b *Broker) find(ctx context.Context, to broker.Address) error {
 	return b.tell(ctx, to.Exchange, func(ch *channel) error { return ch.findExchange(to.Exchange) })
 }
 
-func (b *Broker) mayHaveGate(to broker.Address) error {
+func (b *Broker) mayHaveGate(ctx context.Context, to broker.Address) error {
 	if to.Exchange == "" {
 		return nil
 	}
 	if b.noDeclare {
 		return fmt.Errorf("a delay to %s is %w while broker.declare is false; send it to a queue", describe(to), broker.ErrUnsupported)
+	}
+	b.mu.Lock()
+	known := b.destinations[to] != nil
+	b.mu.Unlock()
+	if known {
+		return nil
+	}
+	if err := b.find(ctx, to); err != nil { // a mistyped exchange must use up no gate
+		return err
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()

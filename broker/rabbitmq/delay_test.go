@@ -1,6 +1,7 @@
 package rabbitmq
 
 import (
+	"fmt"
 	"strconv"
 	"testing"
 	"time"
@@ -205,4 +206,22 @@ func TestPatienceForOwnRetries(t *testing.T) {
 		assert.True(t, d.expecting(c.consumers, due.Add(c.want)), name)
 		assert.False(t, d.expecting(c.consumers, due.Add(c.want+1)), name)
 	}
+}
+
+func TestDelaysToAMissingExchangeUseUpNoGates(t *testing.T) {
+	s := onLatest(t)
+	for n := range maxExchangeGates + 1 {
+		err := s.try(broker.Publication{To: broker.Address{Exchange: "absent", Key: fmt.Sprint(n)}, Delay: time.Second})
+		require.ErrorIs(t, err, broker.ErrNotFound)
+	}
+}
+
+func TestADelayedMessageThatLaterDiesKeepsItsRecordOfThat(t *testing.T) {
+	onEachVersion(t, func(s *site) {
+		s.declare("dead", classic, nil)
+		s.declare("q", classic, amqp.Table{"x-message-ttl": int32(0), "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "dead"})
+		s.publish(after(time.Millisecond, "q", "late"))
+		s.holds("dead", 1)
+		assert.Equal(s, "q", s.peek(s.b, "dead", broker.BrowseOptions{Owned: true})[0].Header("x-last-death-queue"))
+	})
 }

@@ -82,6 +82,8 @@ func (b *Broker) learn(ctx context.Context, queue string) (f facts, err error) {
 	f.priorities = conn.quorumPriorities()
 	if limited && limit >= 0 {
 		f.limit = int(min(limit, noDeliveryLimit))
+	} else if limited && !strings.HasPrefix(conn.version(), "3.") {
+		f.limit = noDeliveryLimit
 	}
 	return f, nil
 }

@@ -98,7 +98,7 @@ func (c *consumer) starve() bool {
 			empty = 0
 			continue
 		}
-		q, err := c.ch.count(c.queue)
+		q, err := c.b.countOn(c.ctx, c.ch, c.queue)
 		switch {
 		case err != nil:
 			return false

@@ -139,3 +139,15 @@ func TestWornMessageIsDeliveredIfItCannotBeCopied(t *testing.T) {
 	d := s.take(s.subscribe(reader, "q", shared(1)), 1)[0]
 	assert.True(s, d.Redelivered)
 }
+
+func TestALimitThatWasLiftedOrRaisedIsNotTakenForTheDefault(t *testing.T) {
+	s := onLatest(t)
+	s.declare("lifted", quorum, amqp.Table{"x-delivery-limit": int64(-1)})
+	f, err := s.b.facts(s.ctx, "lifted")
+	require.NoError(t, err)
+	assert.Equal(t, noDeliveryLimit, f.limit)
+
+	f = facts{limit: defaultDeliveryLimit}
+	managedQueue{Policy: map[string]any{"delivery-limit": 1000.0}}.applyLimit(&f)
+	assert.Equal(t, 1000, f.limit)
+}

@@ -105,12 +105,15 @@ func (q managedQueue) describe(info *broker.QueueInfo) {
 
 // applyLimit sets the delivery limit to the lower of the argument's and the policy's.
 func (q managedQueue) applyLimit(f *facts) {
-	if limit, ok := q.Arguments["x-delivery-limit"].(float64); ok && limit >= 0 {
-		f.limit = int(min(limit, noDeliveryLimit))
-	}
 	policy, _ := q.Policy.(map[string]any)
-	if limit, ok := policy["delivery-limit"].(float64); ok && limit >= 0 {
-		f.limit = int(min(limit, float64(f.limit)))
+	lowest, set := float64(noDeliveryLimit), false
+	for _, value := range []any{q.Arguments["x-delivery-limit"], policy["delivery-limit"]} {
+		if limit, ok := value.(float64); ok && limit >= 0 {
+			lowest, set = min(lowest, limit), true
+		}
+	}
+	if set {
+		f.limit = int(lowest)
 	}
 	f.kind, f.certain = cmp.Or(f.kind, q.Type), q.Policy != nil
 }

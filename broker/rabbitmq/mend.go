@@ -6,6 +6,8 @@ import (
 	"encoding/binary"
 	"slices"
 	"strings"
+
+	"github.com/wasmworker/wasmworker/broker"
 )
 
 // The client library's limits on a table or an array.
@@ -117,7 +119,7 @@ func mend(payload []byte, frameSize int) []byte {
 	}
 	var own, extra []rawHeader // the message's own, and those that wasmworker or the broker added
 	var packed []byte
-	delayed := false
+	delayed, diedElsewhere := false, false
 	for len(table) > 0 {
 		n, readable := element(table, true, 0)
 		h := rawHeader(table[:n])
@@ -125,6 +127,8 @@ func mend(payload []byte, frameSize int) []byte {
 		switch {
 		case readable && (added(h.name()) || fromBroker(h.name())) && len(extra) < spareHeaders:
 			extra, delayed = append(extra, h), delayed || h.name() == headerDelayed
+			// The ladder's records are noise, but a message may have been delayed and then really have died.
+			diedElsewhere = diedElsewhere || h.name() == "x-last-death-queue" && !bytes.Contains(h, []byte(broker.InternalPrefix))
 		case readable && h.name() == headerPacked && h[1+len(headerPacked)] == 'x':
 			packed = append(packed, h[1+len(headerPacked)+5:]...)
 		case readable && len(own) < maxElements-2*spareHeaders:
@@ -141,7 +145,7 @@ func mend(payload []byte, frameSize int) []byte {
 	own, dropped := fit(own, headerRoom(frameSize)-properties)
 	const maxNote = 200
 	room := frameSize - frameOverhead - properties - total(own) - len(newRawHeader(headerDropped, 'S', nil)) - maxNote
-	if delayed || total(extra) > room {
+	if delayed && !diedElsewhere || total(extra) > room {
 		extra = slices.DeleteFunc(extra, func(h rawHeader) bool { return deathRecord(h.name()) })
 	}
 	extra, droppedExtra := fit(extra, room)

@@ -182,6 +182,14 @@ func (b *Broker) count(ctx context.Context, queue string) (amqp.Queue, error) {
 	return ask(ctx, b, queue, func(ch *channel) (amqp.Queue, error) { return ch.count(queue) })
 }
 
+// countOn is count on a channel of the caller's, unless a refusal could cost that channel's connection.
+func (b *Broker) countOn(ctx context.Context, ch *channel, queue string) (amqp.Queue, error) {
+	if ch.conn.unquotable(queue) {
+		return b.count(ctx, queue)
+	}
+	return ch.count(queue)
+}
+
 func (ch *channel) count(queue string) (q amqp.Queue, err error) {
 	// The broker answers with zeros when a quorum queue takes over 250 ms to tell it.
 	const slow, tries = 240 * time.Millisecond, 4

@@ -117,7 +117,7 @@ func (t *turn) keep(ctx context.Context) error {
 		case <-ticker.C:
 			line, err := t.tend(ctx)
 			if err == nil && received.IsZero() {
-				_, err = t.ch.count(t.queue) // a standby gets no other word of its deletion
+				_, err = t.b.countOn(ctx, t.ch, t.queue) // a standby gets no other word of its deletion
 			}
 			switch {
 			case err != nil:
@@ -143,11 +143,11 @@ func (t *turn) awaitVacancy(ctx context.Context, died bool) error {
 	start, moved := time.Now(), time.Now()
 	ready, warned := 0, false
 	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
-		q, err := t.ch.count(t.queue)
+		q, err := t.b.countOn(ctx, t.ch, t.queue)
 		if err != nil {
 			return err
 		}
-		if q.Consumers == 0 && (q.Messages > 0 || !died || time.Since(start) > vacancyDoubt) {
+		if q.Consumers == 0 && (q.Messages > 0 || !died || time.Since(start) > vacancyDoubt) && !t.lookedAt(ctx) {
 			return nil
 		}
 		if q.Messages == 0 || q.Messages < ready {
@@ -168,6 +168,12 @@ func (t *turn) awaitVacancy(ctx context.Context, died bool) error {
 			return errClosed
 		}
 	}
+}
+
+// lookedAt reports whether a peek holds messages of the queue, which on a classic one takes no consumer.
+func (t *turn) lookedAt(ctx context.Context) bool {
+	_, err := t.b.count(ctx, lookName(t.queue))
+	return err == nil || refused(err, amqp.ResourceLocked) != ""
 }
 
 // leave gives up the place. After a clean end the token is used up, so that the next holder gets one
