@@ -2,9 +2,12 @@ package host
 
 import (
 	"context"
+	"net"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -106,4 +109,44 @@ func TestAGuardedClientFollowsNoRedirectOffItsList(t *testing.T) {
 	require.NoError(t, err)
 	_, err = client.Get(allowed.URL) //nolint:bodyclose // there is none with an error
 	assert.ErrorContains(t, err, "allow.http")
+}
+
+func TestEverySpellingOfAnOriginSharesItsConnections(t *testing.T) {
+	var connections atomic.Int64
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			connections.Add(1)
+		}
+	}
+	server.Start()
+	defer server.Close()
+	client, err := NewHTTPClient([]string{server.URL}, nil)
+	require.NoError(t, err)
+	for zeros := range 5 {
+		response, err := client.Get(strings.Replace(server.URL, "1:", "1:"+strings.Repeat("0", zeros), 1))
+		require.NoError(t, err)
+		response.Body.Close()
+	}
+	assert.EqualValues(t, 1, connections.Load())
+}
+
+func TestSecretsAreBoundedSoThatMaskingThemIs(t *testing.T) {
+	for _, value := range []string{strings.Repeat("x", maxSecretBytes+1), strings.Repeat("x\n", maxSecretLines+1)} {
+		_, err := newRuntime(t, Options{}).Load(t.Context(), waiter(t), Settings{Secrets: map[string]string{"A": value}})
+		assert.ErrorContains(t, err, "secrets:")
+	}
+}
+
+func TestALargeInstanceThatCannotShareASnapshotKeepsNoneOfItsOwn(t *testing.T) {
+	m := load(t, testkit.Wat(t, `(module (memory (export "memory") 512) (data $d "x")
+		(func (export "_initialize") (data.drop $d))
+		(func (export "wasmworker_handle_v1") (param i32) (result i32) (data.drop $d) (i32.const 1)))`), Settings{})
+	in, err := m.newInstance(nil)
+	require.NoError(t, err)
+	defer in.close()
+	result, err := in.handle(t.Context(), &abi.Message{})
+	require.NoError(t, err)
+	assert.Equal(t, abi.Ack, result.Verdict)
+	assert.Nil(t, in.origin)
 }

@@ -114,13 +114,15 @@ func (m *Module) Handle(ctx context.Context, message *abi.Message) (abi.Result, 
 	var kept *instance
 	defer func() { m.pool.give(kept) }()
 
+	var making time.Duration
 	var err error
 	if in == nil {
-		if in, err = m.newInstance(m.origin); err != nil {
+		if in, making, err = m.makeInTurn(ctx, m.origin); err != nil {
 			return abi.Result{}, err
 		}
 	}
 	result, err := in.handle(ctx, message)
+	result.CPU += making
 	if in.reset() {
 		kept = in
 	} else {
@@ -131,11 +133,27 @@ func (m *Module) Handle(ctx context.Context, message *abi.Message) (abi.Result, 
 	}
 
 	// Its random numbers would repeat, so this message gets an instance that has drawn its own.
-	if in, err = m.newInstance(nil); err != nil {
+	if in, _, err = m.makeInTurn(ctx, nil); err != nil {
 		return abi.Result{}, err
 	}
 	defer in.close()
 	return in.handle(ctx, message)
+}
+
+// makeInTurn makes an instance in a slot, and at the module's cost: a module can be large, and need a
+// new instance for every message.
+func (m *Module) makeInTurn(ctx context.Context, o *origin) (*instance, time.Duration, error) {
+	turn := m.share.Turn()
+	if turn.Take(now(), ctx.Done()); !turn.Held() {
+		return nil, 0, context.Cause(ctx)
+	}
+	began := now()
+	in, err := m.newInstance(o)
+	ended := now()
+	if turn.Leave(ended); m.group != nil {
+		m.group.charge(ended - began)
+	}
+	return in, ended - began, err
 }
 
 // Close waits for the messages that are running, and frees the module.

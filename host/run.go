@@ -30,6 +30,10 @@ type run struct {
 	granted
 }
 
+// maxOwnSnapshot bounds the snapshot of an instance that cannot share one, which no budget counts. A
+// larger instance serves one message.
+const maxOwnSnapshot = 16 << 20
+
 // errStale reports an instance that could not reseed its random generators.
 var errStale = errors.New("the instance did not reseed")
 
@@ -45,7 +49,7 @@ func (in *instance) handle(ctx context.Context, message *abi.Message) (abi.Resul
 			return in.outcome(err)
 		}
 		setUp = in.cpu
-		if in.origin == nil {
+		if in.origin == nil && len(in.memory.Bytes()) <= maxOwnSnapshot {
 			if err := in.capture(true); err != nil {
 				return abi.Result{}, err
 			}
@@ -93,7 +97,7 @@ func (in *instance) reseed() (fresh bool, err error) {
 	if in.module.code.reseeds {
 		answer, err = in.call(&in.reseeder, 0)
 	}
-	return answer == 1 || !in.origin.seeded, err
+	return answer == 1 || in.origin == nil || !in.origin.seeded, err
 }
 
 func (in *instance) begin(ctx context.Context, message *abi.Message, timeout time.Duration) {

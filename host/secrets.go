@@ -3,6 +3,8 @@ package host
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -14,6 +16,9 @@ const (
 	mask = "***"
 	// shortestLine is the shortest line of a longer secret that is masked on its own.
 	shortestLine = 8
+	// The bounds of all of a module's secrets, and so of the time that masking one line takes.
+	maxSecretBytes = 64 << 10
+	maxSecretLines = 1000
 )
 
 // secrets masks the values of a module's secrets in what it says. That guards against a slip, not
@@ -22,6 +27,14 @@ type secrets struct {
 	forms [][]byte
 	// margin is how much text is needed on either side of a cut to see a secret that crosses it.
 	margin int
+}
+
+func checkSecrets(values map[string]string) error {
+	all := strings.Join(slices.Collect(maps.Values(values)), "\n")
+	if len(all) > maxSecretBytes || strings.Count(all, "\n") > maxSecretLines {
+		return fmt.Errorf("secrets: together they may have %s and %d lines; give larger ones as files", formatBytes(maxSecretBytes), maxSecretLines)
+	}
+	return nil
 }
 
 func newSecrets(values map[string]string) secrets {
@@ -56,8 +69,9 @@ func (s secrets) cut(text []byte, from, to int) string {
 	text = text[:min(to+s.margin, len(text))]
 	var hidden []bool
 	for _, form := range s.forms {
-		for at, marked := max(from-s.margin, 0), 0; ; at++ {
-			i := bytes.Index(text[at:], form)
+		near := text[:min(to+len(form), len(text))]
+		for at, marked := max(from-len(form), 0), 0; marked < to; at++ {
+			i := bytes.Index(near[at:], form)
 			if i < 0 {
 				break
 			}

@@ -90,6 +90,9 @@ func (m *Module) apply(s Settings) error {
 		m.share = m.group.share
 	}
 	m.kv, m.allowPublish = s.KV, slices.Clone(s.AllowPublish)
+	if err := checkSecrets(s.Secrets); err != nil {
+		return err
+	}
 	m.secrets = newSecrets(s.Secrets)
 	m.logs = newLogs(s.Logger)
 

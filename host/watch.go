@@ -25,6 +25,7 @@ const (
 	slowestFuel   = 2 * time.Microsecond
 	largePortion  = 200_000
 	smallPortion  = 50_000
+	firstPortion  = 10_000 // until it has a slot, so that a long handler soon comes to the gate
 	lastPortion   = 2_000
 	smallMemories = 16 << 20
 )
@@ -48,8 +49,7 @@ type watch struct {
 func (in *instance) startWatch(timeout time.Duration) {
 	t := now()
 	in.watch = watch{timeout: timeout, started: t, checked: t, deadline: t + timeout}
-	// The first portion is small, so that a long handler soon comes to the gate.
-	in.fuel.Set(uint64(min(in.portion(), smallPortion)))
+	in.fuel.Set(uint64(in.portion()))
 }
 
 func (in *instance) stopWatch() {
@@ -63,7 +63,9 @@ func (in *instance) stopWatch() {
 
 func (in *instance) portion() int32 {
 	most := time.Duration(largePortion)
-	if len(in.memory.Bytes()) > smallMemories {
+	if !in.turn.Held() {
+		most = firstPortion
+	} else if len(in.memory.Bytes()) > smallMemories {
 		most = smallPortion
 	}
 	return int32(min(max((in.deadline-in.checked)/slowestFuel, lastPortion), most))

@@ -84,7 +84,7 @@ func New(policy Policy, roots *x509.CertPool, network Network) *Client {
 			return fmt.Errorf("more than %d redirects", maxRedirects)
 		}
 		next.Header.Del("Referer") // It would show the next origin the query, which may hold a key.
-		return c.policy.checkURL(next.URL)
+		return c.policy.check(next)
 	}
 	return c
 }
@@ -99,7 +99,8 @@ func (c *Client) Wrap(wrap func(http.RoundTripper) http.RoundTripper) {
 
 // RoundTrip makes one request under the guards, for a caller that follows redirects itself.
 func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
-	if err := c.policy.checkURL(request.URL); err != nil {
+	request = request.Clone(request.Context())
+	if err := c.policy.check(request); err != nil {
 		if request.Body != nil {
 			request.Body.Close()
 		}
@@ -121,7 +122,7 @@ func (c *Client) Do(ctx context.Context, fields []abi.Field, body []byte) (Respo
 	if err != nil {
 		return Response{}, fmt.Errorf("%w: %w", ErrInvalid, withoutURL(err))
 	}
-	if err := c.policy.checkURL(request.URL); err != nil {
+	if err := c.policy.check(request); err != nil {
 		return Response{}, err
 	}
 	answer, err := c.client.Do(request)

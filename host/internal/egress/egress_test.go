@@ -224,6 +224,6 @@ func FuzzAllow(f *testing.F) {
 		require.Equal(t, p.origins, again.origins)
 		u, err := url.Parse(entry)
 		require.NoError(t, err)
-		require.NoError(t, again.checkURL(u))
+		require.NoError(t, again.check(&http.Request{URL: u}))
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -81,14 +82,18 @@ type DeniedError struct{ text string }
 
 func (e *DeniedError) Error() string { return e.text }
 
-func (p *Policy) checkURL(u *url.URL) error {
-	o, err := originOf(u)
+// check also gives the request's origin its one spelling. net/http keeps a connection for each
+// spelling, and a handler could think of thousands.
+func (p *Policy) check(request *http.Request) error {
+	o, err := originOf(request.URL)
 	if err != nil {
 		return fmt.Errorf("%w: the URL is wrong: %w", ErrInvalid, err)
 	}
 	if !slices.Contains(p.origins, o) {
 		return &DeniedError{fmt.Sprintf("requests to %s are not allowed; add it to allow.http", o)}
 	}
+	_, request.URL.Host, _ = strings.Cut(o.String(), "://")
+	request.Host = ""
 	return nil
 }
 

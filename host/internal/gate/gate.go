@@ -65,6 +65,9 @@ type Turn struct {
 // Turn returns a place at the gate that counts against the share.
 func (s *Share) Turn() *Turn { return &Turn{share: s, granted: make(chan struct{}, 1)} }
 
+// Held says whether the turn has a slot.
+func (t *Turn) Held() bool { return t.held }
+
 // Due says whether Take has anything to do.
 func (t *Turn) Due(now time.Duration) bool {
 	since := now - t.counted
