@@ -20,19 +20,19 @@ type cell struct {
 }
 
 var matrixCells = []cell{
-	{"plain", load{n: 30_000, handler: ack}, true},
-	{"10 KB", load{n: 6000, size: 10_000, handler: ack}, true},
-	{"1 MB", load{n: 150, size: 1_000_000, handler: ack}, true},
-	{"envelope", load{n: 30_000, envelope: true, handler: ack}, false},
-	{"envelope, 10 KB", load{n: 6000, size: 10_000, envelope: true, handler: ack}, false},
+	{"plain", load{n: 40_000, handler: ack}, true},
+	{"10 KB", load{n: 12_000, size: 10_000, handler: ack}, true},
+	{"1 MB", load{n: 340, size: 1_000_000, handler: ack}, true},
+	{"envelope", load{n: 40_000, envelope: true, handler: ack}, false},
+	{"envelope, 10 KB", load{n: 12_000, size: 10_000, envelope: true, handler: ack}, false},
 	{"output", load{n: 15_000, handler: output}, true},
 	{"retry, no delay", load{n: 12_000, handler: retry}, true},
 	{"dead letter", load{n: 15_000, handler: reject}, true},
 	{"HTTP, concurrency 16", load{n: 800, handler: call, concurrency: 16}, false},
 	{"HTTP, concurrency 256", load{n: 6000, handler: call, concurrency: 256}, false},
-	{"concurrency 1", load{n: 30_000, handler: ack, concurrency: 1}, false},
-	{"concurrency 256", load{n: 30_000, handler: ack, concurrency: 256}, false},
-	{"two hosts", load{n: 30_000, handler: ack, hosts: 2}, false},
+	{"concurrency 1", load{n: 40_000, handler: ack, concurrency: 1}, false},
+	{"concurrency 256", load{n: 40_000, handler: ack, concurrency: 256}, false},
+	{"two hosts", load{n: 40_000, handler: ack, hosts: 2}, false},
 }
 
 func matrix(l *lab, out rig.Table) {

@@ -97,7 +97,7 @@ func (l *lab) watched(w load) consumer {
 
 // cores compares a host that may use every core with one that may use one.
 func cores(l *lab, out rig.Table) {
-	w := load{site: l.site(quorum), n: scaled(1000), handler: compute}
+	w := load{site: l.site(quorum), n: scaled(2000), handler: compute}
 	on := func(name string, env ...string) *contender {
 		return &contender{load: w, name: name, start: func(w load) consumer { return l.startHosts(w, env...).consumer() }}
 	}

@@ -45,6 +45,7 @@ func (c *contender) open() (consumer, broker.Broker) {
 		return c.start(c.load), c.site.open()
 	}
 	b := c.site.open()
+	left(b, c.queue()) // a driver's first look learns the queue's type
 	return c.start(c.load), b
 }
 
@@ -59,23 +60,13 @@ func (c *contender) run() {
 		return client, rig.CPU(c.site.pid)
 	}
 
-	// JetStream takes acknowledgements faster than it removes messages, and that is part of the work.
-	count, all := at.settled, c.deliveries()
-	if c.site.queueType == "" {
-		count = func() int { return all - left(b, c.queue()) }
+	all := c.deliveries()
+	count, from, to := c.yardstick(at, b)
+	first, began := 0, time.Now()
+	if c.handler != compute { // which on one core answers too late to tell the time by
+		count() // the first question is slow
+		first, began = awaitCount(count, from)
 	}
-	from, to := all/10, all-all/10
-	if c.handler == retry { // first runs and second runs differ, so it has no steady part
-		from, to = 0, all
-		count = func() int {
-			n := at.settled()
-			if n == all && c.site.queueType == "" {
-				n -= left(b, c.queue())
-			}
-			return n
-		}
-	}
-	first, began := awaitCount(count, from)
 	clientBefore, serverBefore := used()
 	last, ended := awaitCount(count, to)
 	client, server := used()
@@ -83,6 +74,7 @@ func (c *contender) run() {
 		log.Fatalf("%s was over before the clock started; raise -scale", c.name)
 	}
 	awaitCount(count, all)
+	awaitCount(at.settled, all)
 	rig.Check(b.Close())
 	at.stop()
 	c.verify()
@@ -97,14 +89,38 @@ func (c *contender) run() {
 	}
 }
 
-// awaitCount returns when a count has reached a goal. To ask a host costs it time, so it asks seldom
+// yardstick returns how progress is counted, and the part of it that is timed. Where it can, it asks
+// the broker, which disturbs every contender alike.
+func (w load) yardstick(at consumer, b broker.Broker) (count func() int, from, to int) {
+	all, onNATS, held := w.deliveries(), w.site.queueType == "", w.window()*max(w.hosts, 1)
+	gone := func() int { return all - left(b, w.queue()) }
+	switch {
+	case w.handler == retry: // first runs and second runs differ, so it has no steady part
+		return func() int {
+			if n := at.settled(); n < all || !onNATS {
+				return n
+			}
+			return gone()
+		}, 0, all
+	case w.handler == compute:
+		return at.settled, 0, all
+	case onNATS: // it takes acknowledgements faster than it removes messages, and that is part of the work
+		return gone, all / 10, all - all/10
+	case !w.ordered && all >= 5*held: // what RabbitMQ has handed out is then only a little ahead
+		return gone, held + all/20, all - all/20
+	}
+	return at.settled, all / 10, all - all/10
+}
+
+// awaitCount returns when a count has reached a goal. To ask costs time, so it asks seldom
 // until the goal is near.
 func awaitCount(count func() int, goal int) (n int, at time.Time) {
 	const least, most, patience = 4 * time.Millisecond, 500 * time.Millisecond, time.Minute
 	last, moved, pause := -1, time.Now(), least
 	for {
-		at = time.Now()
-		if n = count(); n >= goal {
+		asked := time.Now()
+		n = count()
+		if at = asked.Add(time.Since(asked) / 2); n >= goal {
 			return n, at
 		}
 		pause = min(3*pause, most)
