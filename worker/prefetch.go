@@ -23,7 +23,8 @@ func prefetchFor(concurrency int, took time.Duration, size int) int {
 type prefetch struct {
 	concurrency int
 	set         func(int)
-	least       time.Duration // that a run counts as, where a rate holds the handler back
+	reviewed    func(usual time.Duration) // hears how long a run takes
+	least       time.Duration             // that a run counts as, where a rate holds the handler back
 
 	mu      sync.Mutex
 	current int
@@ -34,7 +35,7 @@ type prefetch struct {
 }
 
 func newPrefetch(concurrency int, set func(int)) *prefetch {
-	return &prefetch{concurrency: concurrency, set: set, current: concurrency}
+	return &prefetch{concurrency: concurrency, set: set, reviewed: func(time.Duration) {}, current: concurrency}
 }
 
 // observe notes one run. A change costs the broker a new consumer, so only a large one is made.
@@ -47,7 +48,9 @@ func (p *prefetch) observe(began time.Time, took time.Duration, size int) {
 	if now.Sub(p.since) < 2*prefetchAhead && (p.current >= prefetchMost/2 || p.runs < max(p.current, 16)) {
 		return
 	}
-	want := prefetchFor(p.concurrency, max(p.took/time.Duration(p.runs), p.least), p.size/p.runs)
+	usual := max(p.took/time.Duration(p.runs), p.least)
+	p.reviewed(usual)
+	want := prefetchFor(p.concurrency, usual, p.size/p.runs)
 	p.since, p.runs, p.took, p.size = now, 0, 0, 0
 	if 2*want >= 3*p.current || 2*want <= p.current {
 		p.current = want

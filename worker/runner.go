@@ -31,6 +31,7 @@ func (r *runner) run() {
 		if r.aside && !r.awaitPlace() {
 			return
 		}
+		s.restIfSpare()
 	}
 }
 

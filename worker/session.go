@@ -23,6 +23,7 @@ type session struct {
 	step     step                // the life of a job, with the features that wrap it
 	slots    *semaphore.Weighted // one for each running handler
 	prefetch *prefetch
+	rest     rest
 	deaths   *deaths
 	couriers *couriers // nil where a feature must see the decision carried out
 	runners  sync.WaitGroup
@@ -48,6 +49,7 @@ func newSession(w *Worker, sub broker.Subscription, shift *phases) *session {
 	s := &session{Worker: w, sub: sub, spares: make(chan struct{}), slots: semaphore.NewWeighted(int64(w.config.Concurrency))}
 	s.phases, s.end = shift.child()
 	s.prefetch = newPrefetch(w.config.Concurrency, sub.SetPrefetch) // which an exclusive subscription ignores
+	s.prefetch.reviewed = func(usual time.Duration) { s.rest.brisk.Store(usual < brisk) }
 	s.deaths = newDeaths(s)
 	s.line, s.step = plainLine{s}, s.attempt
 	if w.config.OrderBy.IsSet() {

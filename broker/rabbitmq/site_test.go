@@ -3,6 +3,7 @@ package rabbitmq
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"net/http"
 	"strconv"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/wasmworker/wasmworker/broker"
+	"github.com/wasmworker/wasmworker/internal/testkit"
 	"github.com/wasmworker/wasmworker/internal/testkit/rabbit"
 )
 
@@ -225,9 +227,15 @@ func (s *site) holds(queue string, ready int) {
 
 func (s *site) peek(b *Broker, queue string, options broker.BrowseOptions) (all []*broker.Delivery) {
 	s.Helper()
-	require.NoError(s, b.Browse(s.ctx, queue, options, func(d *broker.Delivery) (broker.Removal, error) {
-		all = append(all, d)
-		return nil, nil
-	}))
+	var err error
+	// A quorum queue counts the consumer of the look before for a moment longer.
+	testkit.Eventually(s, "a turn to look", func() bool {
+		err = b.Browse(s.ctx, queue, options, func(d *broker.Delivery) (broker.Removal, error) {
+			all = append(all, d)
+			return nil, nil
+		})
+		return !errors.Is(err, broker.ErrBusy)
+	})
+	require.NoError(s, err)
 	return all
 }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"os"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -80,6 +82,9 @@ func invokeCommand(c *cli) *cobra.Command {
 }
 
 func (c *cli) invoke(ctx context.Context, conf *config.Config, name string, o *invokeOptions) error {
+	if os.Getenv("GOGC") == "" {
+		defer debug.SetGCPercent(debug.SetGCPercent(800)) // loading a module makes little but what it keeps
+	}
 	settings := conf.Workers[name]
 	runtime, closeRuntime, err := service.NewRuntime(conf)
 	if err != nil {

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -84,7 +85,11 @@ func ReadFile(path string, limit int64) ([]byte, error) {
 		return nil, explain(path, err)
 	}
 	defer file.Close()
-	module, err := Read(file, limit)
+	var room bytes.Buffer
+	if info, err := file.Stat(); err == nil {
+		room.Grow(int(min(info.Size(), limit)) + bytes.MinRead) // which spares a large module many copies
+	}
+	module, err := readInto(&room, file, limit)
 	if errors.Is(err, ErrTooLarge) {
 		err = fmt.Errorf("%s: %w", path, err)
 	}
@@ -96,11 +101,15 @@ var ErrTooLarge = errors.New("the module is larger than the limit")
 
 // Read reads a module of at most limit bytes. An empty one is not nil.
 func Read(r io.Reader, limit int64) ([]byte, error) {
-	module, err := io.ReadAll(io.LimitReader(r, limit+1))
-	if int64(len(module)) > limit {
+	return readInto(new(bytes.Buffer), r, limit)
+}
+
+func readInto(room *bytes.Buffer, r io.Reader, limit int64) ([]byte, error) {
+	size, err := room.ReadFrom(io.LimitReader(r, limit+1))
+	if size > limit {
 		return nil, tooLarge(limit)
 	}
-	return module, err
+	return room.Bytes(), err
 }
 
 func tooLarge(limit int64) error {
