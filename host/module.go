@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/wasmworker/wasmworker/abi"
@@ -15,13 +16,14 @@ import (
 
 // Module is a handler that is ready for messages, with its settings. It is safe for concurrent use.
 type Module struct {
-	runtime *Runtime
-	code    *code
-	info    Info
-	share   *gate.Share
-	group   *Group // or nil
-	pool    pool
-	close   func() error
+	runtime   *Runtime
+	code      *code
+	info      Info
+	share     *gate.Share
+	group     *Group       // or nil
+	slowUntil atomic.Int64 // by the clock of now
+	pool      pool
+	close     func() error
 
 	// origin is what every instance starts from, or nil if each has to make its own.
 	origin *origin

@@ -18,6 +18,9 @@ const (
 
 	// grace is how long a message runs before it needs a slot: handing one over would take longer.
 	grace = 50 * time.Microsecond
+	// A module gets none for slowFor after a run of more than slowRun.
+	slowRun = 2 * time.Millisecond
+	slowFor = 10 * time.Second
 
 	// Fuel is dealt out in portions. One fuel is a fraction of a nanosecond of ordinary code, but up to
 	// slowestFuel in code that does nothing but touch new pages. So portions are small near the deadline,
@@ -25,7 +28,6 @@ const (
 	slowestFuel   = 2 * time.Microsecond
 	largePortion  = 200_000
 	smallPortion  = 50_000
-	firstPortion  = 10_000 // until it has a slot, so that a long handler soon comes to the gate
 	lastPortion   = 2_000
 	smallMemories = 16 << 20
 )
@@ -49,13 +51,22 @@ type watch struct {
 func (in *instance) startWatch(timeout time.Duration) {
 	t := now()
 	in.watch = watch{timeout: timeout, started: t, checked: t, deadline: t + timeout}
-	in.fuel.Set(uint64(in.portion()))
+	// The first portion is small, so that a long handler soon comes to the gate.
+	in.fuel.Set(uint64(min(in.portion(), smallPortion)))
+	// Even that one can take long, by touching new pages. So a module that has lately been slow gets
+	// no grace, and waits for a slot before it starts.
+	if t < time.Duration(in.module.slowUntil.Load()) {
+		wait := in.turn.Take(t, in.done)
+		in.checked, in.waited, in.deadline = t+wait, wait, in.deadline+wait
+	}
 }
 
 func (in *instance) stopWatch() {
 	t := now()
 	in.turn.Leave(t)
-	in.cpu = t - in.started - in.waited
+	if in.cpu = t - in.started - in.waited; in.cpu > slowRun && in.message != nil {
+		in.module.slowUntil.Store(int64(t + slowFor))
+	}
 	if in.module.group != nil {
 		in.module.group.charge(in.cpu - in.charged)
 	}
@@ -63,9 +74,7 @@ func (in *instance) stopWatch() {
 
 func (in *instance) portion() int32 {
 	most := time.Duration(largePortion)
-	if !in.turn.Held() {
-		most = firstPortion
-	} else if len(in.memory.Bytes()) > smallMemories {
+	if len(in.memory.Bytes()) > smallMemories {
 		most = smallPortion
 	}
 	return int32(min(max((in.deadline-in.checked)/slowestFuel, lastPortion), most))
