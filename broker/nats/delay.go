@@ -48,7 +48,7 @@ func (q queue) revive(ctx context.Context, c *natslink.Conn, overdue time.Durati
 		if err != nil || time.Since(due) < overdue {
 			return err
 		}
-		revived[m.subject] = true // it keeps its time: a clock that is fast must not put it off
+		revived[m.subject] = true                                                        // it keeps its time: a clock that is fast must not put it off
 		m.header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(m.seq, 10)) // unless it has fired after all
 		if err := c.Call(ctx, &nats.Msg{Subject: m.subject, Header: m.header, Data: m.data}, nil); err != nil {
 			return err
