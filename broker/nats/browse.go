@@ -180,17 +180,12 @@ func (l *look) delivery(ctx context.Context, m *stored) (*broker.Delivery, error
 
 // read returns up to n of the next messages, and none only if the stream's leader has none.
 func (l *look) read(ctx context.Context, c *natslink.Conn, n int) (page []stored, err error) {
-	answers := make(chan *nats.Msg, n+1)
 	request := natslink.Request("DIRECT.GET."+l.q.stream, getRequest{Seq: l.next, Next: l.q.due(), Batch: n, MaxBytes: pageBytes})
-	request.Reply = nats.NewInbox()
-	sub, err := c.ChanSubscribe(request.Reply, answers)
+	answers, stop, err := c.AskForMany(request, n+1)
 	if err != nil {
 		return nil, err
 	}
-	defer sub.Unsubscribe() //nolint:errcheck // it fails only with the connection
-	if err := c.Send(request); err != nil {
-		return nil, err
-	}
+	defer stop()
 	for silence := time.NewTimer(natslink.Patience); ; silence.Reset(natslink.Patience) {
 		select {
 		case m := <-answers:

@@ -2,12 +2,7 @@ package nats_test
 
 import (
 	"crypto/tls"
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
-	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -53,21 +48,11 @@ func TestOpenNamesCauseAndFixButNoSecret(t *testing.T) {
 
 func TestTLS(t *testing.T) {
 	t.Parallel()
-	// The standard library's test certificate is for 127.0.0.1.
-	source := httptest.NewTLSServer(nil)
-	source.Close()
-	key, err := x509.MarshalPKCS8PrivateKey(source.TLS.Certificates[0].PrivateKey)
-	require.NoError(t, err)
-	file := filepath.Join(t.TempDir(), "server.pem")
-	require.NoError(t, os.WriteFile(file, append(
-		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: source.Certificate().Raw}),
-		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...), 0o600))
+	file, roots := daemon.Certificate(t)
 	urls := []string{"tls://" + natsd.New(t, fmt.Sprintf("tls {cert_file: %q, key_file: %[1]q}", file)).Address}
 
-	_, err = nats.Open(t.Context(), nats.Options{URLs: urls})
+	_, err := nats.Open(t.Context(), nats.Options{URLs: urls})
 	assert.ErrorContains(t, err, "tls.ca")
-	roots := x509.NewCertPool()
-	roots.AddCert(source.Certificate())
 	fill(t, open(t, nats.Options{URLs: urls, TLS: &tls.Config{RootCAs: roots}}), 0, 1)
 }
 

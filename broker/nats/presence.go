@@ -53,16 +53,11 @@ func census(ctx context.Context, c *natslink.Conn, name string) (int, error) {
 
 // gather returns the answers to a request that several may answer, once none has come for a while.
 func gather(ctx context.Context, c *natslink.Conn, request *nats.Msg, quiet time.Duration) (all []*nats.Msg, err error) {
-	answers := make(chan *nats.Msg, 1024)
-	request.Reply = nats.NewInbox()
-	sub, err := c.ChanSubscribe(request.Reply, answers)
+	answers, stop, err := c.AskForMany(request, 1024)
 	if err != nil {
 		return nil, err
 	}
-	defer sub.Unsubscribe() //nolint:errcheck // it fails only with the connection
-	if err := c.Send(request); err != nil {
-		return nil, err
-	}
+	defer stop()
 	for wait := pingWait; ; wait = quiet {
 		select {
 		case m := <-answers:

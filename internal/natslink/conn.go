@@ -200,6 +200,23 @@ func (c *Conn) silence() error {
 	return ErrNoAnswer
 }
 
+// AskForMany sends a request that has several answers. They arrive until stop is called; those beyond
+// room unread ones are dropped.
+func (c *Conn) AskForMany(request *nats.Msg, room int) (answers <-chan *nats.Msg, stop func(), err error) {
+	arrived := make(chan *nats.Msg, room)
+	request.Reply = nats.NewInbox()
+	sub, err := c.ChanSubscribe(request.Reply, arrived)
+	if err != nil {
+		return nil, nil, err
+	}
+	stop = func() { _ = sub.Unsubscribe() } // it fails only with the connection
+	if err := c.Send(request); err != nil {
+		stop()
+		return nil, nil, err
+	}
+	return arrived, stop, nil
+}
+
 // Send publishes a message that gets no answer.
 func (c *Conn) Send(m *nats.Msg) error {
 	err := c.PublishMsg(m)

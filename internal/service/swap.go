@@ -134,7 +134,8 @@ func (u *Unit) refreshFromSource(ctx context.Context) error {
 	wasm, err := u.source.Fetch(ctx)
 	if err != nil && u.stable == nil && u.Settings.Module.IsOCI() {
 		// A registry that is down must not keep a restarted host from its work.
-		if kept, keptErr := source.ReadFile(u.keptPath(), u.ModuleLimit()); keptErr == nil && u.take(ctx, kept) == nil {
+		kept, keptErr := source.ReadFile(u.keptPath(), u.ModuleLimit())
+		if keptErr == nil && u.take(ctx, kept, catalog.Digest(kept)) == nil {
 			_ = u.report(err)
 			return nil
 		}
@@ -147,16 +148,17 @@ func (u *Unit) refreshFromSource(ctx context.Context) error {
 	case wasm == nil:
 		return u.report(u.refusal.err) // a fetch that failed before has now worked
 	}
-	if err = u.take(ctx, wasm); err != nil {
+	digest := catalog.Digest(wasm)
+	if err = u.take(ctx, wasm, digest); err != nil {
 		err = fmt.Errorf("%s: %w", u.Settings.Module, err)
 	} else if u.Settings.Module.IsOCI() {
 		_ = os.WriteFile(u.keptPath(), wasm, 0o600) // only a fallback; a part of one is refused when it is loaded
 	}
-	return u.report(u.refusal.note(catalog.Digest(wasm), err))
+	return u.report(u.refusal.note(digest, err))
 }
 
-func (u *Unit) take(ctx context.Context, wasm []byte) error {
-	if catalog.Digest(wasm) == digestOf(u.stable) {
+func (u *Unit) take(ctx context.Context, wasm []byte, digest string) error {
+	if digest == digestOf(u.stable) {
 		return nil
 	}
 	module, err := u.load(ctx, wasm)

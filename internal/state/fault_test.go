@@ -3,13 +3,9 @@ package state_test
 import (
 	"bufio"
 	"crypto/tls"
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
-	"net/http/httptest"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strconv"
 	"testing"
 	"time"
@@ -127,22 +123,12 @@ func TestOpenNamesCauseAndFixButNoSecret(t *testing.T) {
 
 func TestValkeyWithTLS(t *testing.T) {
 	t.Parallel()
-	// The standard library's test certificate is for 127.0.0.1.
-	source := httptest.NewTLSServer(nil)
-	source.Close()
-	key, err := x509.MarshalPKCS8PrivateKey(source.TLS.Certificates[0].PrivateKey)
-	require.NoError(t, err)
-	file := filepath.Join(t.TempDir(), "server.pem")
-	require.NoError(t, os.WriteFile(file, append(
-		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: source.Certificate().Raw}),
-		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...), 0o600))
+	file, roots := daemon.Certificate(t)
 	port, err := daemon.FreePort()
 	require.NoError(t, err)
 	valkey.New(t, "--tls-port", port, "--tls-cert-file", file, "--tls-key-file", file, "--tls-auth-clients", "no")
 
 	_, err = state.Open(t.Context(), "rediss://127.0.0.1:"+port, state.Options{})
 	assert.ErrorContains(t, err, "certificate")
-	roots := x509.NewCertPool()
-	roots.AddCert(source.Certificate())
 	holds(t, open(t, "rediss://127.0.0.1:"+port, state.Options{TLS: &tls.Config{RootCAs: roots}}), "k", nil)
 }
