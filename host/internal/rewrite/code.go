@@ -4,6 +4,7 @@ package rewrite
 type function struct {
 	*module
 	meter
+	stretch
 	in     reader
 	out    buffer
 	labels []label
@@ -25,7 +26,7 @@ func (m *module) rewriteCode() {
 		}
 		body := r.take(r.u32())
 		limit("bytes in one function", uint64(len(body)), maxBodyBytes)
-		*f = function{module: m, in: *within(body), out: f.out[:0], labels: f.labels[:0]}
+		*f = function{module: m, in: *within(body), out: f.out[:0], labels: f.labels[:0], stretch: f.stretch}
 		head := f.rewrite(m.types[defined[code.count]])
 		code.add().u32(uint32(len(head) + len(f.out))).put(head...).put(f.out...)
 		limit("bytes of code once it is metered", uint64(len(code.items)), maxRewrittenCode)
@@ -39,7 +40,7 @@ func (m *module) rewriteCode() {
 func (f *function) rewrite(s Signature) (head buffer) {
 	f.locals = len(s.Params)
 	groups := f.in.count()
-	head.u32(groups)
+	head.u32(groups + 1) // the last is for the bases
 	for range groups {
 		n := f.in.u32()
 		limit("locals in one function", uint64(f.locals)+uint64(n), maxLocals)
@@ -49,6 +50,7 @@ func (f *function) rewrite(s Signature) (head buffer) {
 	f.module.locals += uint64(f.locals)
 	f.work += uint64(f.locals)
 	limit("locals", f.module.locals, maxTotalLocals)
+	f.beginStretches()
 
 	// The body becomes a block, which takes over the function's label: so every way out but a trap
 	// passes the charge that follows it.
@@ -65,6 +67,7 @@ func (f *function) rewrite(s Signature) (head buffer) {
 		f.instruction()
 	}
 	f.in.end()
+	head.u32(uint32(f.bases)).put(i32)
 	f.chargeExit()
 	f.chargeEntry(&head)
 	return head
@@ -72,7 +75,9 @@ func (f *function) rewrite(s Signature) (head buffer) {
 
 func (f *function) instruction() {
 	if f.unpaid >= maxUnpaid {
+		f.endStretch()
 		f.settle()
+		f.recent = recent{}
 	}
 	f.unpaid++
 	f.values++
@@ -80,7 +85,9 @@ func (f *function) instruction() {
 	before := f.recent
 	f.recent = recent{}
 
-	switch op := in.byte(); op {
+	var immediate uint32
+	op := in.byte()
+	switch op {
 	case opBlock, opLoop, opIf:
 		f.open(op)
 	case opElse:
@@ -107,10 +114,10 @@ func (f *function) instruction() {
 		out.op(op, signature).u32(in.index("table", len(f.tables)))
 		f.call(f.types[signature])
 	case opLocalGet, opLocalSet, opLocalTee:
-		local := in.index("local", f.locals)
-		out.op(op, local)
+		immediate = in.index("local", f.locals)
+		out.op(op, immediate)
 		if op == opLocalSet && before.op == opI32Const {
-			f.recent = recent{op, before.value, local}
+			f.recent = recent{op, before.value, immediate}
 		}
 	case opGlobalGet, opGlobalSet:
 		index := in.index("global", len(f.globals))
@@ -132,9 +139,14 @@ func (f *function) instruction() {
 	case opI32Const:
 		value := in.signed(32)
 		out.put(op).signed(value)
-		f.recent = recent{op: op, value: uint32(value)}
+		immediate = uint32(value)
+		f.recent = recent{op: op, value: immediate}
 	case opI64Const:
-		out.put(op).signed(in.signed(64))
+		value := in.signed(64)
+		out.put(op).signed(value)
+		immediate = uint32(value)
+	case opI32Eqz, opI64Eqz:
+		f.testZero(op, before)
 	case opF32Const:
 		out.put(op).put(in.take(4)...)
 	case opF64Const:
@@ -155,13 +167,17 @@ func (f *function) instruction() {
 	case opNop, opDrop, opSelect, opRefIsNull:
 		out.put(op)
 	default:
-		out.put(op)
 		if op >= opFirstAccess && op <= opLastAccess {
-			f.access()
-		} else if op < opFirstNumeric || op > opLastNumeric {
+			out.put(op)
+			offset, at := f.access()
+			f.noteAccess(op, offset, at)
+		} else if op >= opFirstNumeric && op <= opLastNumeric {
+			f.numeric(op, before)
+		} else {
 			refuseOpcode(op)
 		}
 	}
+	f.follow(op, immediate)
 }
 
 // flag writes code that sets a bit of ExportFlags.

@@ -27,6 +27,8 @@ const (
 	opTableGet     = 0x25
 	opTableSet     = 0x26
 	opFirstAccess  = 0x28 // i32.load
+	opI32Load8U    = 0x2d
+	opFirstStore   = 0x36
 	opLastAccess   = 0x3e // i64.store32
 	opMemorySize   = 0x3f
 	opMemoryGrow   = 0x40
@@ -41,10 +43,17 @@ const (
 	opI32LtU       = 0x49
 	opI32GtU       = 0x4b
 	opI32GeS       = 0x4e
+	opI64Eqz       = 0x50
+	opI64Eq        = 0x51
 	opI32Add       = 0x6a
 	opI32Sub       = 0x6b
 	opI32Or        = 0x72
 	opI32ShrU      = 0x76
+	opI64Add       = 0x7c
+	opI64Sub       = 0x7d
+	opI32Wrap      = 0xa7
+	opI64ExtendS   = 0xac
+	opI64ExtendU   = 0xad
 	opLastNumeric  = 0xc4 // i64.extend32_s
 	opRefNull      = 0xd0
 	opRefIsNull    = 0xd1
@@ -53,6 +62,36 @@ const (
 	opVector       = 0xfd
 	opAtomic       = 0xfe
 )
+
+// An effect is what a plain instruction does to the stack: one that does not branch or call, and traps
+// only by reaching past the memory.
+type effect struct {
+	plain, gives bool
+	takes        int
+	size         uint32 // of a load or a store
+}
+
+var effects = func() (all [256]effect) {
+	set := func(takes int, gives bool, ranges ...int) {
+		for i := 0; i < len(ranges); i += 2 {
+			for op := ranges[i]; op <= ranges[i+1]; op++ {
+				all[op] = effect{plain: true, takes: takes, gives: gives}
+			}
+		}
+	}
+	set(0, true, opGlobalGet, opGlobalGet, opF32Const, opF64Const)
+	set(1, false, opDrop, opDrop, opGlobalSet, opGlobalSet)
+	set(2, false, opFirstStore, opLastAccess)
+	set(3, true, opSelect, opSelectTyped)
+	// Of those on numbers, the gaps are for division, remainder, and truncation to an integer.
+	set(2, true, opI32Eq, 0x6c, 0x71, 0x7e, 0x83, 0xa6)
+	set(1, true, opFirstAccess, opFirstStore-1, opI32Eqz, opI32Eqz, opI64Eqz, opI64Eqz,
+		0x67, 0x69, 0x79, 0x7b, 0x8b, 0x91, 0x99, 0x9f, 0xb2, opLastNumeric)
+	for i, size := range []uint32{4, 8, 4, 8, 1, 1, 2, 2, 1, 1, 2, 2, 4, 4, 4, 8, 4, 8, 1, 2, 1, 2, 4} {
+		all[opFirstAccess+i].size = size
+	}
+	return all
+}()
 
 // The instructions that follow opMisc. Those before these are the saturating truncations.
 const (
@@ -104,14 +143,16 @@ func (f *function) vector() {
 	}
 }
 
-// access carries over the alignment and offset of a load or store.
-func (f *function) access() {
+// access carries over the alignment and offset of a load or store. It returns the offset, and where it stands.
+func (f *function) access() (offset uint32, at int) {
 	align := f.in.u32()
 	if align > 4 {
 		refuse("an alignment is larger than any value")
 	}
-	f.out.u32(align).u32(f.in.u32())
+	offset, at = f.in.u32(), len(*f.out.u32(align))
+	f.out.u32(offset)
 	f.unpaid += accessCost
+	return offset, at
 }
 
 func refuseOpcode(op byte) {

@@ -12,7 +12,8 @@ type dispatch struct {
 	entries []uint32 // the table's depths, with the default last
 }
 
-// recent is the end of the code so far, if that is "i32.const value" or that and "local.set local".
+// recent is the end of the code so far, if that is "i32.const value", that and "local.set local", an
+// integer comparison, or that and i64.extend_i32_u.
 type recent struct {
 	op           byte
 	value, local uint32

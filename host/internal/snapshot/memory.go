@@ -31,8 +31,8 @@ type Memory struct {
 	size  int
 	image *Image
 
-	entries []byte // scratch for the page table
-	wasted  int    // pages looked at in vain since they were last dropped
+	tracker
+	wasted int // pages looked at in vain since they were last dropped
 }
 
 // New reserves a memory that can grow to limit bytes. It starts empty.
@@ -111,14 +111,17 @@ func (m *Memory) Reset() error {
 // the next message does not fault on it, but it also has to be looked at after every message from then
 // on. So the copies are dropped once looking at unchanged ones has cost as much as the faults will.
 func (m *Memory) resetWritten() error {
-	var seen, changed int
-	complete := m.eachWritten(func(at int) bool {
-		if seen++; m.restore(at) {
+	written, known := m.written(maxKept / pageSize)
+	if !known {
+		return m.dropAll()
+	}
+	changed := 0
+	for _, at := range written {
+		if m.restore(at) {
 			changed++
 		}
-		return seen*pageSize <= maxKept
-	})
-	if m.wasted += seen - changed; !complete || m.wasted > faultCost*(changed+faultCost) {
+	}
+	if m.wasted += len(written) - changed; m.wasted > faultCost*(changed+faultCost) {
 		return m.dropAll()
 	}
 	m.size = m.image.size
@@ -128,6 +131,7 @@ func (m *Memory) resetWritten() error {
 // dropAll lets every page fall back to the image, or to zero beyond it.
 func (m *Memory) dropAll() error {
 	m.size, m.wasted = m.image.size, 0
+	m.forget()
 	return discard(m.all)
 }
 

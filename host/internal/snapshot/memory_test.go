@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"bytes"
+	"math/rand/v2"
 	"runtime"
 	"testing"
 
@@ -57,15 +58,12 @@ func requireInitial(t *testing.T, m *Memory) {
 }
 
 // private returns how many pages the process holds for this memory alone.
-func private(m *Memory) (pages int) {
+func private(m *Memory) int {
 	size := m.size
 	m.size = len(m.all)
-	m.eachWritten(func(int) bool {
-		pages++
-		return true
-	})
+	pages, _ := m.written(limit)
 	m.size = size
-	return pages
+	return len(pages)
 }
 
 func TestResetAfterAnySize(t *testing.T) {
@@ -94,6 +92,26 @@ func TestLargeMessagesAreNotPaidForEver(t *testing.T) {
 		require.NoError(t, m.Reset())
 	}
 	assert.Equal(t, 1, private(m), "until they have long been unused")
+}
+
+// Most of these messages cause no fault, so most resets go by what an earlier one learnt.
+func TestResetsThatDoNotAskTheKernel(t *testing.T) {
+	const reach = imageSize + imageSize/4
+	m, r := tracked(t), rand.New(rand.NewPCG(1, 2))
+	for range 20_000 {
+		size := []int{imageSize, imageSize, reach}[r.IntN(3)]
+		require.True(t, m.Grow(uint64(size)))
+		at := size - 1 - r.IntN(3)*pageSize
+		if r.IntN(50) == 0 {
+			at = r.IntN(size)
+		}
+		before := m.all[at]
+		m.all[at] = 9
+		if err := m.Reset(); err != nil || m.all[at] != before { // testify would allocate, and so fault
+			t.Fatalf("byte %d is %d after a reset: %v", at, m.all[at], err)
+		}
+	}
+	requireInitial(t, m)
 }
 
 func TestMemoriesShareAnImageAndNotTheirWrites(t *testing.T) {

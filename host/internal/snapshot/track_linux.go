@@ -47,34 +47,60 @@ var Tracks = sync.OnceValue(func() bool {
 		return false
 	}
 	m.all[written*pageSize] = m.all[read*pageSize] + 1
+	first, _ := m.written(pages)
+	if !slices.Equal(first, []int{written * pageSize}) {
+		return false
+	}
 	m.all[grown*pageSize] = 1
-	var found []int
-	complete := m.eachWritten(func(at int) bool {
-		found = append(found, at/pageSize)
-		return true
-	})
-	return complete && slices.Equal(found, []int{written, grown}) &&
+	second, _ := m.written(pages)
+	return slices.Equal(second, []int{written * pageSize, grown * pageSize}) &&
 		discard(m.all) == nil && m.all[written*pageSize] == 1 && m.all[grown*pageSize] == 0
 })
 
-// eachWritten visits the offset of every page that may differ from the image, while visit returns
-// true. It says whether it got to the end.
-func (m *Memory) eachWritten(visit func(at int) bool) bool {
+// A tracker remembers what the page table last said. The first write to a page is a fault, which the
+// kernel counts. So while the process has had none, the answer stands, and asking that is far quicker.
+type tracker struct {
+	entries []byte // scratch
+	pages   []int
+	scanned int   // bytes of the memory
+	faults  int64 // before the scan
+}
+
+func (t *tracker) forget() { t.scanned = 0 }
+
+// faults returns how many page faults the process has had, or 0 if the system does not tell.
+func faults() int64 {
+	var usage unix.Rusage
+	_ = unix.Getrusage(unix.RUSAGE_SELF, &usage) // which leaves it zero
+	return int64(usage.Minflt + usage.Majflt)    //nolint:unconvert // they have 32 bits on some systems
+}
+
+// written returns the offset of every page that may differ from the image, unless there are more than most.
+// The result is good until the next call.
+func (m *Memory) written(most int) (pages []int, known bool) {
+	count := faults()
+	if count != 0 && count == m.faults && m.size <= m.scanned {
+		return m.pages, true
+	}
+	m.pages, m.faults, m.scanned = m.pages[:0], count, 0
 	first := int64(uintptr(unsafe.Pointer(unsafe.SliceData(m.all)))) / int64(pageSize)
-	for page, pages := 0, m.size/pageSize; page < pages; {
-		want := min(pages-page, entriesAtOnce) * entrySize
+	for page, all := 0, m.size/pageSize; page < all; {
+		want := min(all-page, entriesAtOnce) * entrySize
 		m.entries = slices.Grow(m.entries[:0], want)[:want]
 		if n, err := unix.Pread(pagemap(), m.entries, (first+int64(page))*entrySize); err != nil || n != want {
-			return false
+			return nil, false
 		}
 		for rest := m.entries; len(rest) >= entrySize; rest, page = rest[entrySize:], page+1 {
-			entry := binary.NativeEndian.Uint64(rest)
-			if entry&(pagePresent|pageSwapped) != 0 && entry&pageOfFile == 0 && !visit(page*pageSize) {
-				return false
+			if entry := binary.NativeEndian.Uint64(rest); entry&(pagePresent|pageSwapped) != 0 && entry&pageOfFile == 0 {
+				m.pages = append(m.pages, page*pageSize)
 			}
 		}
+		if len(m.pages) > most {
+			return nil, false
+		}
 	}
-	return true
+	m.scanned = m.size
+	return m.pages, true
 }
 
 // A file is an image in a memfd.

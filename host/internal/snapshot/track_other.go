@@ -9,7 +9,12 @@ func Tracks() bool { return false }
 
 type file struct{ view []byte }
 
-func newFile([]byte, []bool) (*file, error)        { return nil, errors.ErrUnsupported }
-func (*file) mapOver([]byte) error                 { return errors.ErrUnsupported }
-func (*file) close() error                         { return nil }
-func (*Memory) eachWritten(func(at int) bool) bool { return false }
+func newFile([]byte, []bool) (*file, error) { return nil, errors.ErrUnsupported }
+func (*file) mapOver([]byte) error          { return errors.ErrUnsupported }
+func (*file) close() error                  { return nil }
+
+type tracker struct{}
+
+func (tracker) forget() {}
+
+func (tracker) written(int) (pages []int, known bool) { return nil, false }
