@@ -64,24 +64,33 @@ func (r *Runtime) build(ctx context.Context, c *code, wasm []byte, memory int64)
 	if c.compiled != nil {
 		return checkMemory(c.memory, memory)
 	}
+	if m, compiled, found := r.engine.Recall(c.digest); found {
+		if err := c.describe(m, memory); err != nil {
+			return errors.Join(err, compiled.Close(ctx))
+		}
+		c.compiled, c.cached = compiled, true
+		return nil
+	}
 	m, err := rewrite.Rewrite(wasm)
 	if errors.Is(err, rewrite.ErrTruncated) {
 		return errTruncated
 	} else if err != nil {
 		return fmt.Errorf("the module cannot be run: %w", err)
 	}
+	if err := c.describe(m, memory); err != nil {
+		return err
+	}
+	c.compiled, err = r.engine.Compile(ctx, c.digest, m)
+	return err
+}
+
+// describe takes what the rewriter found, and refuses a module that cannot be a handler within a memory limit.
+func (c *code) describe(m *rewrite.Module, memory int64) (err error) {
+	c.globals, c.memory, c.names = m.Globals, m.Memory, m.Names
 	if c.shape, err = shapeOf(m); err != nil {
 		return err
 	}
-	if err := checkMemory(m.Memory, memory); err != nil {
-		return err
-	}
-	c.globals, c.memory, c.names = m.Globals, m.Memory, m.Names
-	// Modules that differ only in what the rewriter drops must still differ for wazero, which is not
-	// safe when two loads of the same bytes meet. So each gets a custom section named for its digest.
-	unique := append(append(m.Wasm, 0, byte(len(c.digest))+2, byte(len(c.digest))), c.digest+"\x00"...)
-	c.compiled, c.cached, err = r.engine.Compile(ctx, unique, m.Tiny)
-	return err
+	return checkMemory(m.Memory, memory)
 }
 
 func (r *Runtime) release(c *code) error {

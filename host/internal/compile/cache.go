@@ -1,8 +1,9 @@
 package compile
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
+	"bytes"
+	"encoding/binary"
+	"encoding/gob"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -10,16 +11,19 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tetratelabs/wazero"
 	"golang.org/x/time/rate"
+
+	"github.com/wasmworker/wasmworker/host/internal/rewrite"
 )
 
 const (
 	sealSuffix = ".seal"
 	workPrefix = "work-"
+	// builtFolder is the cache within a work folder that has the entry.
+	builtFolder = "built"
 
 	// Past maxBytes, the entries that were loaded longest ago are removed.
 	maxBytes = 2 << 30
@@ -29,7 +33,8 @@ const (
 
 // A cache is wazero's folder of compiled code, with a seal beside each entry. wazero names an entry in
 // a way of its own, checks only part of it, and fails on a damaged one. A seal is named for the module
-// and holds the entry's name, size and checksum, so it tells both a hit and damage beforehand.
+// and holds the entry's name, size and checksum, so it tells both a hit and damage beforehand. It also
+// holds what the rewriter found, and ends in a checksum of its own.
 type cache struct {
 	wazero wazero.CompilationCache
 	dir    string // wazero's own, which is named for its version and the platform
@@ -49,19 +54,19 @@ func openCache(root string) (*cache, error) {
 	if _, err := wazero.NewCompilationCacheWithDir(probe); err != nil {
 		return nil, err
 	}
-	name, err := only(probe)
+	folder, err := only(probe)
 	if err != nil {
 		return nil, err
 	}
 	c := &cache{pruning: rate.Sometimes{Interval: 10 * time.Second}}
-	if c.dir, err = filepath.Abs(filepath.Join(root, name)); err != nil {
+	if c.dir, err = filepath.Abs(filepath.Join(root, filepath.Base(folder))); err != nil {
 		return nil, err
 	}
 	c.wazero, err = wazero.NewCompilationCacheWithDir(root)
 	return c, err
 }
 
-// only returns the name of the one thing in a folder.
+// only returns the path of the one thing in a folder.
 func only(dir string) (string, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
@@ -70,46 +75,56 @@ func only(dir string) (string, error) {
 	if len(entries) != 1 {
 		return "", fmt.Errorf("the compiler left %d files in place of one", len(entries))
 	}
-	return entries[0].Name(), nil
+	return filepath.Join(dir, entries[0].Name()), nil
 }
 
-func keyOf(wasm []byte) string {
-	sum := sha256.Sum256(wasm)
-	return hex.EncodeToString(sum[:])
+type seal struct {
+	Entry  entry
+	Module *rewrite.Module
 }
 
-func sealOf(entry string) (string, error) {
-	file, err := os.Open(entry)
+type entry struct {
+	Name string
+	Size int64
+	Sum  uint32
+}
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func examine(path string) (entry, error) {
+	file, err := os.Open(path)
 	if err != nil {
-		return "", err
+		return entry{}, err
 	}
 	defer file.Close()
-	sum := crc32.New(crc32.MakeTable(crc32.Castagnoli))
+	sum := crc32.New(castagnoli)
 	size, err := io.Copy(sum, file)
-	return fmt.Sprintf("%s %d %08x\n", filepath.Base(entry), size, sum.Sum32()), err
+	return entry{filepath.Base(path), size, sum.Sum32()}, err
 }
 
-// intact says whether the cache has a module's code as it was written.
-func (c *cache) intact(key string) bool {
+// read returns what was stored with a module's code, if the cache has both as they were written.
+func (c *cache) read(key string) (_ *rewrite.Module, found bool) {
 	sealFile := filepath.Join(c.dir, key+sealSuffix)
-	stored, err := os.ReadFile(sealFile)
-	if err != nil {
-		return false
+	stored, _ := os.ReadFile(sealFile) // which is then too short
+	end := len(stored) - crc32.Size
+	var s seal
+	if end < 0 || binary.BigEndian.Uint32(stored[end:]) != crc32.Checksum(stored[:end], castagnoli) ||
+		gob.NewDecoder(bytes.NewReader(stored)).Decode(&s) != nil {
+		return nil, false
 	}
-	name, _, _ := strings.Cut(string(stored), " ")
-	entry := filepath.Join(c.dir, filepath.Base(name))
-	if seal, err := sealOf(entry); err != nil || seal != string(stored) {
-		return false
+	entryFile := filepath.Join(c.dir, s.Entry.Name)
+	if now, err := examine(entryFile); err != nil || now != s.Entry {
+		return nil, false
 	}
-	for _, file := range []string{entry, sealFile} {
+	for _, file := range []string{entryFile, sealFile} {
 		_ = os.Chtimes(file, time.Time{}, time.Now()) // It only orders pruning.
 	}
-	return true
+	return s.Module, true
 }
 
 // fill has build compile into a folder of its own, and moves the result, if it is no larger than most,
 // over whatever was there.
-func (c *cache) fill(key string, most int64, build func(dir string) error) error {
+func (c *cache) fill(key string, m *rewrite.Module, most int64, build func(dir string) error) error {
 	if err := os.MkdirAll(c.dir, 0o700); err != nil {
 		return err
 	}
@@ -122,24 +137,27 @@ func (c *cache) fill(key string, most int64, build func(dir string) error) error
 	if err := build(work); err != nil {
 		return err
 	}
-	built := filepath.Join(work, filepath.Base(c.dir))
-	name, err := only(built)
+	built, err := only(filepath.Join(work, builtFolder, filepath.Base(c.dir)))
 	if errors.Is(err, os.ErrNotExist) {
 		return errors.New("the compiler is of another version than this process; restart it")
 	} else if err != nil {
 		return err
 	}
-	if info, err := os.Stat(filepath.Join(built, name)); err == nil && info.Size() > most {
+	s := seal{Module: m}
+	if s.Entry, err = examine(built); err != nil {
+		return err
+	} else if s.Entry.Size > most {
 		return fmt.Errorf(costly, fmt.Sprintf("%d MiB of native code", most>>20))
 	}
-	seal, err := sealOf(filepath.Join(built, name))
-	if err != nil {
+	var stored bytes.Buffer
+	if err := gob.NewEncoder(&stored).Encode(s); err != nil {
 		return err
 	}
-	if err := os.Rename(filepath.Join(built, name), filepath.Join(c.dir, name)); err != nil {
+	if err := os.Rename(built, filepath.Join(c.dir, s.Entry.Name)); err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(c.dir, key+sealSuffix), []byte(seal), 0o600)
+	sealed := binary.BigEndian.AppendUint32(stored.Bytes(), crc32.Checksum(stored.Bytes(), castagnoli))
+	return os.WriteFile(filepath.Join(c.dir, key+sealSuffix), sealed, 0o600)
 }
 
 // prune removes the oldest files beyond a total size. What it fails to remove, it meets again next time.

@@ -30,8 +30,8 @@ func LimitsFor(size int) Limits {
 }
 
 type request struct {
-	Wasm []byte
-	Dir  string
+	Wasm, Outline []byte
+	Dir           string
 	Limits
 }
 
@@ -44,13 +44,13 @@ func (l Limits) tooLarge() error { return fmt.Errorf(costly, fmt.Sprintf("%d MiB
 
 // Child returns a Func that runs a program, which must call Serve.
 func Child(argv []string, limitsFor func(size int) Limits) Func {
-	return func(parent context.Context, wasm []byte, dir string) error {
+	return func(parent context.Context, wasm, outline []byte, dir string) error {
 		if len(argv) == 0 {
 			return errors.New("the compiler has no command")
 		}
 		limits := limitsFor(len(wasm))
 		var stdin, stdout, stderr bytes.Buffer
-		if err := gob.NewEncoder(&stdin).Encode(request{wasm, dir, limits}); err != nil {
+		if err := gob.NewEncoder(&stdin).Encode(request{wasm, outline, dir, limits}); err != nil {
 			return err
 		}
 		ctx, cancel := context.WithTimeoutCause(parent, limits.Time, limits.tooSlow())
@@ -96,7 +96,7 @@ func (r request) compile() error {
 	debug.SetMemoryLimit(r.Memory * 3 / 4)
 	limitMemory(2 * r.Memory)
 	done := make(chan error, 1)
-	go func() { done <- here(withWorkers(min(runtime.GOMAXPROCS(0), 4)), r.Wasm, r.Dir) }()
+	go func() { done <- here(withWorkers(min(runtime.GOMAXPROCS(0), 4)), r.Wasm, r.Outline, r.Dir) }()
 
 	used := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	for tick, late := time.Tick(10*time.Millisecond), time.After(r.Time); ; {

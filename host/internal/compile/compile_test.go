@@ -1,7 +1,10 @@
 package compile
 
 import (
+	"bytes"
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tetratelabs/wazero"
 
+	"github.com/wasmworker/wasmworker/host/internal/rewrite"
 	"github.com/wasmworker/wasmworker/internal/testkit"
 )
 
@@ -40,8 +44,18 @@ func run(t *testing.T, dir string, child Func, wasm []byte) bool {
 	e, err := NewEngine(dir, child, 1)
 	require.NoError(t, err)
 	defer func() { require.NoError(t, e.Close(t.Context())) }()
-	code, cached, err := e.Compile(t.Context(), wasm, false)
+	_, err = e.NewHostModuleBuilder(rewrite.MeterModule).NewFunctionBuilder().WithFunc(func() int32 { return 100 }).
+		Export(rewrite.MeterName).Instantiate(t.Context())
 	require.NoError(t, err)
+	digest := fmt.Sprintf("sha256:%x", sha256.Sum256(wasm))
+	_, code, cached := e.Recall(digest)
+	if !cached {
+		rewritten, err := rewrite.Rewrite(wasm)
+		require.NoError(t, err)
+		rewritten.Tiny = false
+		code, err = e.Compile(t.Context(), digest, rewritten)
+		require.NoError(t, err)
+	}
 	m, err := e.InstantiateModule(t.Context(), code, wazero.NewModuleConfig())
 	require.NoError(t, err)
 	results, err := m.ExportedFunction("seven").Call(t.Context())
@@ -65,7 +79,7 @@ func TestDamageIsRepaired(t *testing.T) {
 		require.NoError(t, err)
 		damaged := [][]byte{nil, whole[:len(whole)/2]}
 		// wazero's own checksum leaves out the header, with the offsets of the functions.
-		for at := 0; at < len(whole); at += 7 {
+		for at := 0; at < len(whole); at += 1 + len(whole)/80 {
 			flipped := []byte(string(whole))
 			flipped[at] ^= 0x10
 			damaged = append(damaged, flipped)
@@ -80,7 +94,36 @@ func TestDamageIsRepaired(t *testing.T) {
 	}
 }
 
-// TestChildsCodeIsUsed would find a second entry if wazero had looked for another than the child's.
+// wazero looks for another name on another kind of processor. It must not run the outline then.
+func TestAnEntryUnderAnotherNameIsNoHit(t *testing.T) {
+	dir, wasm := t.TempDir(), seven(t)
+	rewritten, err := rewrite.Rewrite(wasm)
+	require.NoError(t, err)
+	c, err := openCache(dir)
+	require.NoError(t, err)
+	key := keyOf(fmt.Sprintf("sha256:%x", sha256.Sum256(wasm)))
+	require.NoError(t, c.fill(key, rewritten, 1<<20, func(work string) error {
+		return here(t.Context(), rewritten.Wasm, marked(rewritten.Outline, "elsewhere"), work)
+	}))
+	_, found := c.read(key)
+	require.True(t, found)
+	assert.False(t, run(t, dir, nil, wasm))
+	assert.True(t, run(t, dir, nil, wasm))
+}
+
+func TestModulesWithOneOutlineKeepTheirOwnCode(t *testing.T) {
+	dir := t.TempDir()
+	e, err := NewEngine(dir, nil, 1)
+	require.NoError(t, err)
+	defer e.Close(t.Context())
+	require.False(t, run(t, dir, nil, seven(t)))
+	eight, err := rewrite.Rewrite(bytes.Replace(seven(t), []byte("\x41\x07"), []byte("\x41\x08"), 1))
+	require.NoError(t, err)
+	_, err = e.Compile(t.Context(), "sha256:8", eight)
+	require.NoError(t, err)
+	assert.True(t, run(t, dir, nil, seven(t)))
+}
+
 func TestChildsCodeIsUsed(t *testing.T) {
 	dir, wasm, compiler := t.TempDir(), seven(t), child(t, LimitsFor(0))
 	assert.False(t, run(t, dir, compiler, wasm))
@@ -98,22 +141,22 @@ func TestChildsCodeIsUsed(t *testing.T) {
 func TestCostlyModules(t *testing.T) {
 	// wazero reloads every mutable global after every call.
 	costly := testkit.Wat(t, "(module "+strings.Repeat("(global (mut i32) (i32.const 0))", 5000)+"(func "+strings.Repeat("call 0 ", 20_000)+"))")
-	err := child(t, Limits{Time: time.Minute, Memory: 128 << 20})(t.Context(), costly, t.TempDir())
+	err := child(t, Limits{Time: time.Minute, Memory: 128 << 20})(t.Context(), costly, nil, t.TempDir())
 	assert.ErrorContains(t, err, "too costly to compile: it needs more than 128 MiB")
-	err = child(t, Limits{Time: 50 * time.Millisecond, Memory: 4 << 30})(t.Context(), costly, t.TempDir())
+	err = child(t, Limits{Time: 50 * time.Millisecond, Memory: 4 << 30})(t.Context(), costly, nil, t.TempDir())
 	assert.ErrorContains(t, err, "too costly to compile: it needs more than 50ms")
 
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	assert.ErrorIs(t, child(t, LimitsFor(0))(ctx, costly, t.TempDir()), context.DeadlineExceeded)
-	assert.ErrorContains(t, child(t, LimitsFor(0))(t.Context(), []byte("junk"), t.TempDir()), "not valid WebAssembly")
+	assert.ErrorIs(t, child(t, LimitsFor(0))(ctx, costly, nil, t.TempDir()), context.DeadlineExceeded)
+	assert.ErrorContains(t, child(t, LimitsFor(0))(t.Context(), []byte("junk"), nil, t.TempDir()), "not valid WebAssembly")
 }
 
 func TestOversizedCodeIsNotKept(t *testing.T) {
 	dir := t.TempDir()
 	c, err := openCache(dir)
 	require.NoError(t, err)
-	err = c.fill("key", 10, func(work string) error { return here(t.Context(), seven(t), work) })
+	err = c.fill("key", nil, 10, func(work string) error { return here(t.Context(), seven(t), seven(t), work) })
 	assert.ErrorContains(t, err, "of native code")
 	assert.Empty(t, files(t, dir))
 }

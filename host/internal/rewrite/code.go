@@ -34,6 +34,8 @@ func (m *module) rewriteCode() {
 	if int(code.count) != len(defined) {
 		refuse("it has functions without a body, so it may be cut short")
 	}
+	code.count += m.helperCode.count
+	code.items.put(m.helperCode.items...)
 }
 
 // rewrite leaves the new body in f.out, and returns what goes before it.

@@ -106,7 +106,7 @@ func (m *module) split(file *reader) {
 		}
 		last, m.sections[id].source = place, source
 	}
-	m.Names.entries = readNames(names)
+	m.Names.Entries = readNames(names)
 }
 
 // moved returns the index that a function of the original has in the rewritten module.
@@ -119,7 +119,7 @@ func (m *module) moved(function uint32) uint32 {
 
 // addState adds what the host needs to meter, start and reset the module.
 func (m *module) addState() {
-	m.Names.meter, m.Names.functions = uint32(m.importedFunctions), uint32(len(m.functions))
+	m.Names.Meter, m.Names.Functions = uint32(m.importedFunctions), uint32(len(m.functions))
 	m.sections[secImport].add().name(MeterModule).name(MeterName).
 		op(byte(Function), m.addType(Signature{Results: types(i32)}))
 
@@ -136,7 +136,7 @@ func (m *module) addState() {
 		}
 	}
 
-	m.refuel = m.addFunction(Signature{}, *new(buffer).op(opCall, m.Names.meter).op(opGlobalSet, m.fuel))
+	m.refuel = m.addFunction(Signature{}, *new(buffer).op(opCall, m.Names.Meter).op(opGlobalSet, m.fuel))
 	if m.HasStart {
 		// Exporting the function itself would let ref.func name it.
 		m.addExport(ExportStart, Function, m.addFunction(Signature{}, *new(buffer).op(opCall, m.moved(m.start))))
@@ -178,11 +178,13 @@ func (m *module) addFunction(s Signature, code buffer) uint32 {
 	return index
 }
 
-func (m *module) assemble() []byte {
+// emptyCode leaves each function a body that fits any type.
+func (m *module) emptyCode() {
 	code := &m.sections[secCode]
-	code.count += m.helperCode.count
-	code.items.put(m.helperCode.items...)
+	code.items = slices.Repeat(buffer{3, 0, opUnreachable, opEnd}, int(code.count))
+}
 
+func (m *module) assemble() []byte {
 	size := len(Header)
 	for _, s := range m.sections {
 		size += len(s.items) + 11

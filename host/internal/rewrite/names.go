@@ -12,8 +12,9 @@ const (
 
 // Names tells the functions of a rewritten module by the names that the original gave them.
 type Names struct {
-	entries          []byte // the original's map of names, still encoded: few modules ever crash
-	meter, functions uint32
+	Entries   []byte // the original's map of names, still encoded: few modules ever crash
+	Meter     uint32 // the index of the added import
+	Functions uint32 // how many the original has
 }
 
 // readNames finds the function names. Those of a faulty name section are ignored, as the standard asks.
@@ -41,10 +42,10 @@ func (n Names) Of(indexes []uint32) []string {
 	var originals []uint32
 	found := map[uint32]string{}
 	for _, i := range indexes {
-		if i == n.meter || i > n.functions {
+		if i == n.Meter || i > n.Functions {
 			continue
 		}
-		if i > n.meter {
+		if i > n.Meter {
 			i--
 		}
 		originals, found[i] = append(originals, i), fmt.Sprintf("function %d", i)
@@ -59,8 +60,8 @@ func (n Names) Of(indexes []uint32) []string {
 
 func (n Names) find(wanted map[uint32]string) {
 	defer ignoreRefusal()
-	r := within(n.entries)
-	for range min(r.count(), n.functions) {
+	r := within(n.Entries)
+	for range min(r.count(), n.Functions) {
 		index, name := r.u32(), r.take(r.u32())
 		if _, ok := wanted[index]; ok && len(name) > 0 {
 			wanted[index] = string(name[:min(len(name), maxShownName)])

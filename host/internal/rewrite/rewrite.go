@@ -42,6 +42,7 @@ var ErrTruncated = errors.New("it ends too early")
 // Module is a rewritten module, with what the original declares.
 type Module struct {
 	Wasm     []byte
+	Outline  []byte // the same with nothing in its functions, which is quick to validate
 	Imports  []Extern
 	Exports  []Extern
 	Globals  []string // the exports that hold the mutable numeric globals
@@ -114,6 +115,8 @@ func Rewrite(wasm []byte) (rewritten *Module, err error) {
 	m.rewriteCode()
 	m.Tiny = len(m.sections[secCode].source) <= tinyCode && m.work <= tinyWork
 	m.Wasm = m.assemble()
+	m.emptyCode()
+	m.Outline = m.assemble()
 	result := m.Module // a copy, which lets the rest be collected
 	return &result, nil
 }
