@@ -16,18 +16,15 @@ func (b *Broker) Browse(ctx context.Context, queue string, options broker.Browse
 	return b.browse(ctx, queue, options, func(m taken) (broker.Removal, error) { return visit(m.Delivery) })
 }
 
-// taken is a message that a look holds.
-type taken struct {
-	*broker.Delivery
-	arrival
-	key string // the routing key that it came by
-}
-
 type visitor func(taken) (broker.Removal, error)
 
 func (b *Broker) browse(ctx context.Context, queue string, options broker.BrowseOptions, visit visitor) error {
 	if !options.Shared {
-		unlock, err := b.lockLook(ctx, queue)
+		if _, err := b.count(ctx, queue); err != nil { // nothing is to be remembered of a mistyped name
+			return err
+		}
+		// The lock is not left to ctx: one that came too late would stay.
+		unlock, err := await(ctx, func() (func(), error) { return b.lockLook(queue) }, func(unlock func()) { unlock() })
 		if err != nil {
 			return err
 		}
@@ -49,10 +46,7 @@ func (b *Broker) browse(ctx context.Context, queue string, options broker.Browse
 
 // lockLook keeps other looks out, by a queue that belongs to this connection and ends with it. Where
 // that may not be declared, only the consumers of a quorum queue give another look away.
-func (b *Broker) lockLook(ctx context.Context, queue string) (unlock func(), err error) {
-	if err := checkName("queue", queue); err != nil {
-		return nil, err
-	}
+func (b *Broker) lockLook(queue string) (unlock func(), err error) {
 	looking := &b.queueState(queue).looking
 	if !looking.TryLock() {
 		return nil, busy(queue)
@@ -70,7 +64,7 @@ func (b *Broker) lockLook(ctx context.Context, queue string) (unlock func(), err
 			return err
 		})
 	}
-	err = b.tell(ctx, name, func(ch *channel) error {
+	err = b.tell(b.life, name, func(ch *channel) error {
 		_, err := ch.QueueDeclare(name, false, false, true, false, amqp.Table{amqp.QueueTypeArg: classic})
 		return err
 	})
@@ -83,13 +77,13 @@ func (b *Broker) lockLook(ctx context.Context, queue string) (unlock func(), err
 		looking.Unlock()
 		return nil, busy(queue)
 	}
-	go unlock() // it may have been declared after all
+	unlock() // it may have been declared after all
 	return nil, err
 }
 
 // planLook decides whether a queue can be looked at, and how deep.
 func (b *Broker) planLook(ctx context.Context, queue string, options broker.BrowseOptions) (*look, error) {
-	q, err := b.count(ctx, queue)
+	q, err := b.sureCount(ctx, queue)
 	if err != nil {
 		return nil, err
 	}

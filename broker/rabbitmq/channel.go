@@ -45,6 +45,9 @@ func (ch *channel) explain(err error) error {
 	return translate(err)
 }
 
+// ping is a round trip that needs no right, for a channel that has no prefetch.
+func (ch *channel) ping() error { return ch.Qos(0, 0, false) }
+
 // borrow lends a channel for calls that leave no state on it.
 func (c *connection) borrow(use func(*channel) error) (err error) {
 	const maxIdle = 4
@@ -112,7 +115,7 @@ func (b *Broker) tell(ctx context.Context, name string, call func(*channel) erro
 func (c *connection) unquotable(name string) bool {
 	const safeBytes = 100
 	quoted := name + c.node.vhost
-	if strings.HasPrefix(c.version(), "3.") {
+	if c.isThree() {
 		return strings.ContainsFunc(quoted, func(r rune) bool { return r > unicode.MaxLatin1 })
 	}
 	return len(quoted) > safeBytes && utf8.RuneCountInString(quoted) < len(quoted)

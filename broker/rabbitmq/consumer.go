@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	amqp "github.com/rabbitmq/amqp091-go"
-
 	"github.com/wasmworker/wasmworker/broker"
 )
 
@@ -45,7 +43,7 @@ func (b *Broker) startConsumer(ctx context.Context, conn *connection, queue stri
 	}
 	c := &consumer{
 		b: b, queue: queue, options: options, state: b.queueState(queue), ch: ch, acks: acker{ch: ch},
-		timer: time.NewTimer(time.Hour),
+		timer: time.NewTimer(time.Hour), intake: intake{tap: noTap},
 		subscription: &subscription{
 			id:         uint64(uint16(b.subscriptions.Add(1))),
 			deliveries: make(chan *broker.Delivery, deliveryBuffer),
@@ -85,11 +83,10 @@ func (c *consumer) run() error {
 			out, next = c.deliveries, c.backlog[0]
 		}
 		select {
-		case raw, open := <-c.intake.source:
-			if !open {
-				return c.cancelled()
-			}
-			c.receive(&raw)
+		case <-c.intake.ready:
+			c.receive(c.intake.take())
+		case <-c.intake.ended:
+			return c.cancelled()
 		case out <- next:
 			c.handedOver()
 		case <-c.wake:
@@ -125,18 +122,19 @@ func (c *consumer) cancelled() error {
 	return fmt.Errorf("RabbitMQ cancelled the consumer of queue %q, which was deleted or lost its node", c.queue)
 }
 
-func (c *consumer) receive(raw *amqp.Delivery) {
-	c.lastTag = max(c.lastTag, raw.DeliveryTag)
-	if c.stopped && c.turn != nil {
-		return // it goes back at Close, in its place
-	}
-	d, a := decode(raw)
-	d.Tag |= c.id << tagBits
-	if a.delayedBy != "" && !raw.Redelivered {
-		c.state.arrived(a.delayedBy == c.b.id)
-	}
-	if a.returns == 0 || !c.renew(d, a.returns) {
-		c.offer(d)
+func (c *consumer) receive(arrived []taken) {
+	for _, m := range arrived {
+		c.lastTag = max(c.lastTag, m.Tag)
+		if c.stopped && c.turn != nil {
+			continue // it goes back at Close, in its place
+		}
+		m.Tag |= c.id << tagBits
+		if m.delayedBy != "" && !m.returned {
+			c.state.arrived(m.delayedBy == c.b.id)
+		}
+		if m.returns == 0 || !c.renew(m.Delivery, m.returns) {
+			c.offer(m.Delivery)
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package rabbitmq
 
 import (
+	"context"
 	"time"
 
 	"github.com/wasmworker/wasmworker/broker"
@@ -75,9 +76,15 @@ func (c *consumer) copy(deliveries []*broker.Delivery, unseen bool) {
 		if previous != nil {
 			<-previous
 		}
+		// An alarm may become known only by these copies, and then holds them up for as long as it lasts.
+		ctx, cancel := context.WithCancel(c.ctx)
+		defer cancel()
+		if conn, err := c.b.publishing.get(ctx); err == nil {
+			defer context.AfterFunc(*conn.alarm.Load(), cancel)()
+		}
 		confirms := make([]<-chan error, len(deliveries))
 		for i, d := range deliveries {
-			confirms[i] = c.b.publishCopy(c.ctx, c.queue, d)
+			confirms[i] = c.b.publishCopy(ctx, c.queue, d)
 		}
 		close(sent)
 		results := make([]copied, len(deliveries))

@@ -46,7 +46,7 @@ func Definitions(url string, queues []broker.Queue, bindings []Binding) ([]byte,
 	}
 	l.add(wholeLadder())
 	l.add(anchorLayout())
-	text, err := json.MarshalIndent(l.definitions(nodes[0].vhost), "", "  ")
+	text, err := json.MarshalIndent(l.distinct().definitions(nodes[0].vhost), "", "  ")
 	return append(text, '\n'), err
 }
 
@@ -54,28 +54,25 @@ type object = map[string]any
 
 func (l layout) definitions(vhost string) map[string][]object {
 	file := map[string][]object{}
-	seen := map[[2]any]bool{}
-	add := func(section string, identity any, args amqp.Table, o object) {
+	add := func(section string, args amqp.Table, o object) {
 		if args == nil {
 			args = amqp.Table{}
 		}
-		if o["vhost"], o["arguments"] = vhost, args; !seen[[2]any{section, identity}] {
-			seen[[2]any{section, identity}] = true
-			file[section] = append(file[section], o)
-		}
+		o["vhost"], o["arguments"] = vhost, args
+		file[section] = append(file[section], o)
 	}
 	for _, x := range l.exchanges {
-		add("exchanges", x.name, x.args, object{"name": x.name, "type": x.kind, "durable": true, "auto_delete": false, "internal": false})
+		add("exchanges", x.args, object{"name": x.name, "type": x.kind, "durable": true, "auto_delete": false, "internal": false})
 	}
 	for _, q := range l.queues {
-		add("queues", q.name, q.args, object{"name": q.name, "durable": true, "auto_delete": false})
+		add("queues", q.args, object{"name": q.name, "durable": true, "auto_delete": false})
 	}
 	for _, b := range l.bindings {
 		kind := "queue"
 		if b.toExchange {
 			kind = "exchange"
 		}
-		add("bindings", b, nil, object{"source": b.source, "routing_key": b.key, "destination": b.target, "destination_type": kind})
+		add("bindings", nil, object{"source": b.source, "routing_key": b.key, "destination": b.target, "destination_type": kind})
 	}
 	return file
 }

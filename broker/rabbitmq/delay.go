@@ -47,7 +47,9 @@ func (b *Broker) delay(ctx context.Context, o *outgoing, delay time.Duration, fl
 	// queue is deleted; anyone else has to ask.
 	if stale || !flowing && !consumed {
 		if err := b.find(ctx, to); err != nil {
-			b.distrust(to)
+			if b.distrust(to); errors.Is(err, broker.ErrNotFound) {
+				b.forget(to.Queue)
+			}
 			return err
 		}
 	}
@@ -119,6 +121,18 @@ func (b *Broker) mayHaveGate(ctx context.Context, to broker.Address) error {
 
 // adoptOrphans moves to a queue the delayed messages that fell due while it had no gate.
 func (b *Broker) adoptOrphans(ctx context.Context, to broker.Address) {
+	// A look hides the orphans from any other, of this host or of another.
+	patience := time.Now().Add(2 * time.Second)
+	if b.adopting.Acquire(ctx, 1) != nil {
+		return
+	}
+	defer b.adopting.Release(1)
+	for time.Now().Before(patience) {
+		if q, _ := b.count(ctx, orphans); q.Consumers == 0 { // the look reports a failure
+			break
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
 	suffix := ".to." + digest(to)
 	options := broker.BrowseOptions{Owned: true, Shared: true}
 	err := b.browse(ctx, orphans, options, func(m taken) (broker.Removal, error) {

@@ -3,6 +3,7 @@ package rabbitmq
 import (
 	"fmt"
 	"strconv"
+	"sync"
 	"testing"
 	"time"
 
@@ -87,6 +88,38 @@ func TestOrphansAreAdopted(t *testing.T) {
 		assert.Empty(s, got[0].Headers)
 		s.holds(orphans, 0)
 	})
+}
+
+func TestWorkersThatStartTogetherAllAdoptTheirOrphans(t *testing.T) {
+	s := onLatest(t)
+	queues := numbers(0, 6)
+	for _, q := range queues {
+		s.create(broker.Queue{Name: q, Retries: true})
+	}
+	for _, q := range queues {
+		s.remove(gateName(broker.Address{Queue: q}))
+		s.publish(broker.Publication{To: broker.Address{Exchange: ladderExit, Key: "4.to." + digest(broker.Address{Queue: q})}})
+		require.NoError(s, s.b.ensure(s.ctx, gateLayout(broker.Address{Queue: q}))) // so that all come to look at once
+	}
+	s.holds(orphans, len(queues))
+	var starting sync.WaitGroup
+	for _, q := range queues {
+		starting.Go(func() { assert.NoError(s, s.b.CreateQueue(s.ctx, broker.Queue{Name: q, Retries: true})) })
+	}
+	starting.Wait()
+	for _, q := range queues {
+		s.holds(q, 1)
+	}
+}
+
+func TestNothingIsRememberedOfQueuesThatAreNotThere(t *testing.T) {
+	s := onLatest(t)
+	assert.ErrorIs(s, s.b.Browse(s.ctx, "mistyped", broker.BrowseOptions{}, nil), broker.ErrNotFound)
+	assert.ErrorIs(s, s.try(after(tick, "absent", "")), broker.ErrNotFound)
+	s.create(broker.Queue{Name: "deleted"})
+	s.peek(s.b, "deleted", broker.BrowseOptions{})
+	require.NoError(s, s.b.DeleteQueue(s.ctx, "deleted"))
+	assert.Empty(s, s.b.destinations)
 }
 
 func TestDeletedPartsAreMadeAgain(t *testing.T) {

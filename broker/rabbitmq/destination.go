@@ -48,6 +48,20 @@ func (b *Broker) distrust(to broker.Address) {
 	}
 }
 
+// forget drops what is remembered of a queue that does not exist.
+func (b *Broker) forget(queue string) {
+	to := broker.Address{Queue: queue}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if d := b.destinations[to]; d != nil {
+		d.with(func() {
+			if d.distrust(); d.subscribers == 0 {
+				delete(b.destinations, to)
+			}
+		})
+	}
+}
+
 func (b *Broker) connectionLost() {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -22,6 +22,8 @@ const (
 	dialTimeout = 6 * time.Second
 	// heartbeat makes us give up on a silent connection after 9 s, and the broker after 12 s or more.
 	heartbeat = 6 * time.Second
+	// usualFrameSize is RabbitMQ's default, and is kept to where the broker sets no limit.
+	usualFrameSize = 128 << 10
 )
 
 // endpoint is one node and the way to log in to it.
@@ -119,7 +121,7 @@ func (e endpoint) dial(ctx context.Context, role string) (*amqp.Connection, *wir
 		w.Close()
 		return nil, nil, e.explain(err, w.failure())
 	}
-	w.established(conn.Config.FrameSize, conn.Config.Heartbeat*3/2)
+	w.established(cmp.Or(conn.Config.FrameSize, usualFrameSize), conn.Config.Heartbeat*3/2)
 	return conn, w, nil
 }
 

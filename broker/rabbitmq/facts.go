@@ -76,13 +76,13 @@ func (b *Broker) learn(ctx context.Context, queue string) (f facts, err error) {
 			f.priorities = int(top) + 1
 		}
 		return f, nil
-	case args != nil && strings.HasPrefix(conn.version(), "3."):
+	case args != nil && conn.isThree():
 		f.limit = noDeliveryLimit
 	}
 	f.priorities = conn.quorumPriorities()
 	if limited && limit >= 0 {
 		f.limit = int(min(limit, noDeliveryLimit))
-	} else if limited && !strings.HasPrefix(conn.version(), "3.") {
+	} else if limited && !conn.isThree() {
 		f.limit = noDeliveryLimit
 	}
 	return f, nil
@@ -93,9 +93,11 @@ func (c *connection) version() string {
 	return version
 }
 
+func (c *connection) isThree() bool { return strings.HasPrefix(c.version(), "3.") }
+
 func (c *connection) quorumPriorities() int {
 	switch {
-	case strings.HasPrefix(c.version(), "3."):
+	case c.isThree():
 		return 1
 	case twoPriorities.MatchString(c.version()):
 		return 2
@@ -186,6 +188,8 @@ func (b *Broker) currentFacts(ctx context.Context, queue string) (facts, error) 
 	if err == nil && !f.certain && b.management != nil {
 		if q, err := b.management.queue(ctx, queue); err == nil {
 			q.applyLimit(&f)
+		} else if ctx.Err() == nil {
+			b.log.Warn("cannot see whether a policy limits the deliveries of a queue", "queue", queue, "error", err)
 		}
 	}
 	return f, err

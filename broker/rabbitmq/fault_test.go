@@ -1,6 +1,7 @@
 package rabbitmq
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"net"
@@ -14,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/wasmworker/wasmworker/broker"
+	"github.com/wasmworker/wasmworker/broker/brokertest"
 	"github.com/wasmworker/wasmworker/internal/testkit/rabbit"
 )
 
@@ -38,7 +40,10 @@ func TestNodeFaults(t *testing.T) {
 
 func alarm(s *site) {
 	s.create(broker.Queue{Name: "alarm"}, numbers(0, 5)...)
+	s.declare("worn", quorum, nil, "0")
+	require.Equal(s, 2, s.returnsSurvived("worn", 2))
 	require.NoError(s, s.node.Alarm(s.ctx, true))
+	s.take(s.subscribe(s.open(Options{}), "worn", shared(1)), 1) // by a host that has not heard of the alarm
 	idle := s.open(Options{})
 	for _, b := range []*Broker{s.b, idle} {
 		s.eventually(func(c *assert.CollectT) { assert.ErrorContains(c, b.Health(s.ctx), "low on memory") })
@@ -94,17 +99,14 @@ func kill(s *site) {
 	s.awaitNothingPending(s.b, "q")
 }
 
-// muffle forwards to target, and swallows everything while the flag is set.
-func muffle(t *testing.T, target string) (address string, muted *atomic.Bool) {
-	listener, muted := listen(t), new(atomic.Bool)
+// tamper forwards to target, in both directions, as many bytes of each read as pass returns.
+func tamper(t *testing.T, target string, pass func([]byte) int) (address string) {
+	listener := listen(t)
 	forward := func(to, from net.Conn) {
 		defer to.Close()
 		_, _ = io.Copy(to, readFunc(func(p []byte) (int, error) {
 			n, err := from.Read(p)
-			if muted.Load() {
-				n = 0
-			}
-			return n, err
+			return pass(p[:n]), err
 		}))
 	}
 	go func() {
@@ -119,12 +121,18 @@ func muffle(t *testing.T, target string) (address string, muted *atomic.Bool) {
 			}
 		}
 	}()
-	return listener.Addr().String(), muted
+	return listener.Addr().String()
 }
 
 func TestSilentConnection(t *testing.T) {
 	s := onLatest(t)
-	address, muted := muffle(t, s.node.Addr())
+	var muted atomic.Bool
+	address := tamper(t, s.node.Addr(), func(p []byte) int {
+		if muted.Load() {
+			return 0
+		}
+		return len(p)
+	})
 	b := s.open(Options{URLs: []string{strings.Replace(s.url, s.node.Addr(), address, 1)}})
 	s.create(broker.Queue{Name: "q", Ordered: true}, "0")
 	holder := s.subscribe(b, "q", exclusive(1))
@@ -141,6 +149,63 @@ func TestSilentConnection(t *testing.T) {
 
 	muted.Store(false)
 	s.awaitHealth(b)
+}
+
+func TestAConfirmThatIsHeldBackDiesWithTheBroker(t *testing.T) {
+	s := onLatest(t)
+	address, cut := brokertest.Proxy(t, s.node.Addr())
+	b := s.open(Options{URLs: []string{strings.Replace(s.url, s.node.Addr(), address, 1)}})
+	s.create(broker.Queue{Name: "q"})
+	safe := time.Now().Add(5 * time.Second) // a youth that outlasts a slow machine
+	b.young.queues.Store("q", safe)
+	b.young.latest.Store(&safe)
+	confirm := b.Publish(s.ctx, to("q", "0")...)
+	s.eventually(func(c *assert.CollectT) {
+		out := b.outlet.Load()
+		out.mu.Lock()
+		defer out.mu.Unlock()
+		assert.True(c, out.lanes[broker.Address{Queue: "q"}].sent[0].confirm.Acked())
+	})
+	cut()
+	assert.ErrorContains(s, receive(s, confirm), "may have died")
+}
+
+func TestSlowZerosAreNotBelieved(t *testing.T) {
+	s := onLatest(t)
+	var slowed atomic.Pointer[[]byte]
+	slowed.Store(new([]byte{0xff, 0xff, 0xff, 0xff, 0xff}))
+	address := tamper(t, s.node.Addr(), func(p []byte) int {
+		if bytes.Contains(p, *slowed.Load()) {
+			time.Sleep(2 * slowCount)
+		}
+		return len(p)
+	})
+	b := s.open(Options{URLs: []string{strings.Replace(s.url, s.node.Addr(), address, 1)}})
+	s.create(broker.Queue{Name: "q"})
+	_, err := b.Queue(s.ctx, "q")
+	require.NoError(s, err)
+
+	const declareOK, qosOK = "\x00\x32\x00\x0b", "\x00\x3c\x00\x0b"
+	slowed.Store(new([]byte(declareOK)))
+	_, err = b.Queue(s.ctx, "q")
+	assert.ErrorContains(s, err, "too busy")
+	assert.ErrorContains(s, b.Browse(s.ctx, "q", broker.BrowseOptions{Owned: true}, nil), "too busy")
+
+	slowed.Store(new([]byte(qosOK[2:]))) // with which both end
+	_, err = b.Queue(s.ctx, "q")
+	assert.NoError(s, err, "a broker that is far away")
+}
+
+func TestABrokerWithNoFrameLimit(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, rabbit.V4, rabbit.New(t, rabbit.Options{Version: rabbit.V4, Advanced: "{frame_max, 0}"}), "/")
+	require.Zero(s, s.b.control.up().Config.FrameSize)
+	s.declare("q", classic, nil)
+	p := after(0, "q", strings.Repeat("x", 300_000))
+	p.Headers = map[string]any{"a": "b"}
+	s.publish(p)
+	d := s.next("q")
+	assert.Equal(s, []any{p.Headers, p.Body}, []any{d.Headers, d.Body})
 }
 
 // The node that dies leads the queues and has the holder's connection.

@@ -14,7 +14,7 @@ import (
 // Queue describes a queue. Its ready messages and consumers are counted now. Unacknowledged needs the
 // management API, whose figures are some seconds old.
 func (b *Broker) Queue(ctx context.Context, name string) (broker.QueueInfo, error) {
-	q, err := b.count(ctx, name)
+	q, err := b.sureCount(ctx, name)
 	if err != nil {
 		b.distrust(broker.Address{Queue: name})
 		return broker.QueueInfo{}, err

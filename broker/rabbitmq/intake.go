@@ -1,7 +1,6 @@
 package rabbitmq
 
 import (
-	"strconv"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -10,45 +9,38 @@ import (
 // intake is the AMQP consumer of the moment. The broker cannot change a consumer's prefetch, so a
 // subscription has a new one for each.
 type intake struct {
-	source   <-chan amqp.Delivery
-	serial   int
+	*tap
 	prefetch int
 	first    uint64    // the lowest tag that can be this consumer's
 	rest     time.Time // no new attempt to resize before this
 }
 
-func (i intake) tag() string { return "wasmworker-" + strconv.Itoa(i.serial) }
+// noTap stands in before the first consumer and after the last. Nothing ever comes of it.
+var noTap = new(tap)
 
 func (c *consumer) consume() error {
-	next := intake{serial: c.intake.serial + 1, prefetch: c.options.Prefetch}
-	err := c.ch.Qos(next.prefetch, 0, false)
-	if err == nil {
-		// Releases after 4.2 take the timeout from the consumer. Earlier ones ignore this.
-		args := amqp.Table{}
-		if c.anchored {
-			args[amqp.ConsumerTimeoutArg] = maxHold.Milliseconds()
-		}
-		next.source, err = c.ch.Consume(c.queue, next.tag(), false, false, false, false, args)
+	// Releases after 4.2 take the timeout from the consumer. Earlier ones ignore this.
+	args := amqp.Table{}
+	if c.anchored {
+		args[amqp.ConsumerTimeoutArg] = maxHold.Milliseconds()
+	}
+	next, err := c.ch.tap(c.queue, c.options.Prefetch, args)
+	if err != nil {
+		return err
 	}
 	// The old consumer goes second, or an auto-delete queue would go with it.
-	if err == nil && c.intake.source != nil {
+	if c.intake.tap != noTap {
 		err = c.cancel()
 	}
-	next.first = c.lastTag + 1
-	c.intake = next
-	return c.ch.explain(err)
+	c.intake = intake{tap: next, prefetch: c.options.Prefetch, first: c.lastTag + 1}
+	return err
 }
 
-// cancel ends the consumer. What it has delivered stays unacknowledged on the channel.
 func (c *consumer) cancel() error {
-	if err := c.ch.Cancel(c.intake.tag(), false); err != nil {
-		return c.ch.explain(err)
-	}
-	for raw := range c.intake.source {
-		c.receive(&raw)
-	}
-	c.intake.source = nil
-	return nil
+	last, err := c.intake.cancel()
+	c.receive(last)
+	c.intake.tap = noTap
+	return err
 }
 
 func (c *consumer) stop() error {
@@ -84,13 +76,13 @@ func (c *consumer) starve() bool {
 	start, seen, empty := time.Now(), c.lastTag, 0
 	for room := c.room(); room > 0; {
 		select {
-		case raw, open := <-c.intake.source:
-			if !open {
-				return false
-			}
-			c.receive(&raw)
-			room--
+		case <-c.intake.ready:
+			arrived := c.intake.take()
+			c.receive(arrived)
+			room -= len(arrived)
 			continue
+		case <-c.intake.ended:
+			return false
 		case <-ticker.C:
 		}
 		flowing, waited := c.lastTag != seen, time.Since(start)

@@ -58,6 +58,25 @@ func (l *layout) add(other layout) {
 	l.bindings = append(l.bindings, other.bindings...)
 }
 
+// distinct leaves out what was added twice.
+func (l layout) distinct() layout {
+	return layout{
+		firsts(l.exchanges, func(x exchangeSpec) string { return x.name }),
+		firsts(l.queues, func(q queueSpec) string { return q.name }),
+		firsts(l.bindings, func(b bindingSpec) bindingSpec { return b }),
+	}
+}
+
+func firsts[T any, K comparable](all []T, identity func(T) K) (kept []T) {
+	seen := map[K]bool{}
+	for _, one := range all {
+		if id := identity(one); !seen[id] {
+			kept, seen[id] = append(kept, one), true
+		}
+	}
+	return kept
+}
+
 // digest stands for an address in names and routing keys, where its own length or dots would not do.
 func digest(to broker.Address) string {
 	text := to.Queue

@@ -35,15 +35,14 @@ func (l *ledger) strike(tag uint64) bool {
 }
 
 // flush sends the run of pending tags that starts at the oldest open one, and with singles the rest
-// too, in ascending order. It returns how many deliveries that acknowledged. A tag that is not open
-// is dropped, since the broker would close the channel for it.
-func (l *ledger) flush(singles bool, ack func(tag uint64, multiple bool)) int {
+// too, in ascending order. A tag that is not open is dropped,
+// since the broker would close the channel for it.
+func (l *ledger) flush(singles bool, ack func(tag uint64, multiple bool)) {
 	if len(l.pending) == 0 {
-		return 0
+		return
 	}
 	slices.Sort(l.pending)
 	l.extend(l.pending[len(l.pending)-1])
-	before := len(l.open)
 	rest, run := l.pending, 0
 	for len(rest) > 0 && (run == len(l.open) || rest[0] <= l.open[run]) {
 		if run < len(l.open) && rest[0] == l.open[run] {
@@ -71,5 +70,4 @@ func (l *ledger) flush(singles bool, ack func(tag uint64, multiple bool)) int {
 		l.open, rest = kept, nil
 	}
 	l.pending = append(l.pending[:0], rest...)
-	return before - len(l.open)
 }

@@ -28,8 +28,10 @@ func nestedHeader(depth int) rawHeader {
 	return h
 }
 
-func frame(kind byte, payload []byte) []byte {
-	return append(append(binary.BigEndian.AppendUint32([]byte{kind, 0, 1}, uint32(len(payload))), payload...), 0xCE)
+func frame(kind byte, payload []byte) []byte { return frameOn(1, kind, payload) }
+
+func frameOn(channel, kind byte, payload []byte) []byte {
+	return append(append(binary.BigEndian.AppendUint32([]byte{kind, 0, channel}, uint32(len(payload))), payload...), 0xCE)
 }
 
 func TestFrameReaderChangesOnlyWhatIsUnreadable(t *testing.T) {

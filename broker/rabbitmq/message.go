@@ -43,17 +43,18 @@ func leftOut(name string) bool {
 
 // arrival is what a delivery tells the driver and not its caller.
 type arrival struct {
+	returned  bool   // the broker says that it has delivered it before
 	returns   int    // how often a quorum queue has had it back
 	delayedBy string // the id of the Broker that delayed it, or ""
 }
 
-func decode(raw *amqp.Delivery) (*broker.Delivery, arrival) {
+func decode(raw *amqp.Delivery) taken {
 	d := &broker.Delivery{Tag: raw.DeliveryTag, Redelivered: raw.Redelivered, Message: broker.Message{
 		ID: raw.MessageId, CorrelationID: raw.CorrelationId, ContentType: raw.ContentType, ContentEncoding: raw.ContentEncoding,
 		Type: raw.Type, ReplyTo: raw.ReplyTo, AppID: raw.AppId, Priority: raw.Priority, Timestamp: raw.Timestamp,
 		Exchange: raw.Exchange, RoutingKey: raw.RoutingKey, Body: raw.Body,
 	}}
-	var a arrival
+	a := arrival{returned: raw.Redelivered}
 	headers := raw.Headers
 	for name, value := range headers {
 		switch name {
@@ -71,10 +72,6 @@ func decode(raw *amqp.Delivery) (*broker.Delivery, arrival) {
 				a.returns = max(a.returns, int(count))
 			}
 		default:
-			switch value.(type) {
-			case amqp.Table, []any:
-				headers[name] = plain(value)
-			}
 			continue
 		}
 		delete(headers, name)
@@ -84,7 +81,7 @@ func decode(raw *amqp.Delivery) (*broker.Delivery, arrival) {
 	}
 	// Anyone can write those two headers, and a copy must stay possible.
 	d.Exchange, d.RoutingKey = d.Exchange[:min(len(d.Exchange), maxShort)], d.RoutingKey[:min(len(d.RoutingKey), maxShort)]
-	return d, a
+	return taken{d, a, raw.RoutingKey}
 }
 
 // outgoing is a publication as it goes on the wire.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"hash/maphash"
+	"slices"
 	"sync"
 	"time"
 
@@ -161,6 +162,7 @@ func (out *outlet) follow(key broker.Address, l *lane) {
 		batch := l.sent
 		out.mu.Unlock()
 		batch = confirmed(batch)
+		lost := out.outlived(batch)
 
 		out.mu.Lock()
 		out.recordReturns()
@@ -187,7 +189,11 @@ func (out *outlet) follow(key broker.Address, l *lane) {
 		out.mu.Unlock()
 
 		for i, s := range batch {
-			s.call.settle(out.outcome(s, returned[i]))
+			if s.safeAt != nil && lost != nil {
+				s.call.settle(lost)
+			} else {
+				s.call.settle(out.outcome(s, returned[i]))
+			}
 		}
 		if last {
 			return
@@ -208,6 +214,17 @@ func confirmed(all []sent) []sent {
 		n++
 	}
 	return all[:n]
+}
+
+// outlived returns nil if the broker has lived through the youth of the queues that some publications went to.
+func (out *outlet) outlived(batch []sent) error {
+	if !slices.ContainsFunc(batch, func(s sent) bool { return s.safeAt != nil }) {
+		return nil
+	}
+	if err := out.ch.conn.borrow((*channel).ping); err != nil {
+		return fmt.Errorf("not confirmed, as the broker may have died before it had saved a new queue: %w", err)
+	}
+	return nil
 }
 
 func (out *outlet) outcome(s sent, returned bool) error {

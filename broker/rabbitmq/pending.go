@@ -88,7 +88,7 @@ func (b *Broker) Pending(ctx context.Context, queue string) (bool, error) {
 	if d.expecting(q.Consumers, time.Now()) {
 		return true, nil
 	}
-	tally, err := b.count(ctx, tallyName(queue))
+	tally, err := b.sureCount(ctx, tallyName(queue))
 	if errors.Is(err, broker.ErrNotFound) {
 		return false, nil
 	}

@@ -44,7 +44,7 @@ func (b *Broker) send(ctx context.Context, c *call, marks amqp.Table, publicatio
 	batch := few[:0]
 	for i := range publications {
 		p := &publications[i]
-		o, err := encode(p, b.marks(p, marks), out.ch.conn.Config.FrameSize)
+		o, err := encode(p, b.marks(p, marks), out.ch.conn.wire.frameSize())
 		if err == nil && p.Delay > 0 {
 			err = b.delay(ctx, &o, p.Delay, i > 0 && publications[i-1].To == p.To || out.busy(o.to))
 		}

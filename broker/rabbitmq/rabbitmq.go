@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/wasmworker/wasmworker/broker"
@@ -52,6 +53,7 @@ type Broker struct {
 	outlet        atomic.Pointer[outlet]
 	young         nursery
 	flights       singleflight.Group
+	adopting      *semaphore.Weighted // held by the one look for orphans
 	subscriptions atomic.Uint32
 
 	mu            sync.Mutex
@@ -74,6 +76,7 @@ func Open(ctx context.Context, options Options) (*Broker, error) {
 		noDeclare:    options.NoDeclare,
 		log:          cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
 		id:           rand.Text()[:10],
+		adopting:     semaphore.NewWeighted(1),
 		destinations: map[broker.Address]*destination{},
 	}
 	b.delayedMark = amqp.Table{headerDelayed: b.id}

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"time"
 
-	amqp "github.com/rabbitmq/amqp091-go"
-
 	"github.com/wasmworker/wasmworker/broker"
 )
 
@@ -31,12 +29,8 @@ func (l *look) take() ([]taken, error) {
 		}
 		return nil, l.ch.explain(err)
 	}
-	return []taken{newTaken(&raw)}, nil
-}
-
-func newTaken(raw *amqp.Delivery) taken {
-	d, a := decode(raw)
-	return taken{d, a, raw.RoutingKey}
+	plain(raw.Headers)
+	return []taken{decode(&raw)}, nil
 }
 
 func (l *look) windowSize() int {
@@ -55,24 +49,19 @@ func (l *look) windowSize() int {
 func (l *look) takeWindow() ([]taken, error) {
 	size := l.windowSize()
 	l.windows++
-	tag := fmt.Sprintf("wasmworker-look-%06d", l.windows)
-	if err := l.ch.Qos(size, 0, false); err != nil {
-		return nil, l.ch.explain(err)
-	}
-	source, err := l.ch.Consume(l.queue, tag, false, false, false, false, nil)
-	if err != nil {
-		return nil, l.ch.explain(err)
-	}
-	window, err := l.fill(source, size)
-	if err == nil {
-		err = l.ch.explain(l.ch.Cancel(tag, false))
-	}
+	source, err := l.ch.tap(l.queue, size, nil)
 	if err != nil {
 		return nil, err
 	}
-	for raw := range source {
-		window = append(window, newTaken(&raw))
+	window, err := l.fill(source, size)
+	if err != nil {
+		return nil, err
 	}
+	last, err := source.cancel()
+	if err != nil {
+		return nil, err
+	}
+	window = append(window, last...)
 	bytes := 0
 	for _, m := range window {
 		bytes += len(m.Body)
@@ -85,7 +74,7 @@ func (l *look) takeWindow() ([]taken, error) {
 }
 
 // fill waits for size deliveries, or until the queue has no more for us.
-func (l *look) fill(source <-chan amqp.Delivery, size int) ([]taken, error) {
+func (l *look) fill(source *tap, size int) ([]taken, error) {
 	const quiet, stall = 10 * time.Millisecond, 5 * time.Second
 	ticker := time.NewTicker(quiet)
 	defer ticker.Stop()
@@ -93,12 +82,11 @@ func (l *look) fill(source <-chan amqp.Delivery, size int) ([]taken, error) {
 	seen, empty, progress := 0, 0, time.Now()
 	for len(window) < size {
 		select {
-		case raw, open := <-source:
-			if !open {
-				return nil, l.ch.explain(notFound("queue", l.queue))
-			}
-			window = append(window, newTaken(&raw))
+		case <-source.ready:
+			window = append(window, source.take()...)
 			continue
+		case <-source.ended:
+			return nil, l.ch.explain(notFound("queue", l.queue))
 		case <-ticker.C:
 		}
 		if len(window) != seen {

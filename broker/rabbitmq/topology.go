@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -86,7 +85,7 @@ func (b *Broker) DeleteQueue(ctx context.Context, queue string) error {
 		return err
 	}
 	to := broker.Address{Queue: queue}
-	defer b.distrust(to)
+	defer b.forget(queue)
 	return b.tell(ctx, queue, func(ch *channel) error {
 		for i, name := range []string{queue, gateName(to), tallyName(queue), turnName(queue)} {
 			_, err := ch.QueueDelete(name, false, false, false)
@@ -103,6 +102,7 @@ func (b *Broker) DeleteQueue(ctx context.Context, queue string) error {
 
 // ensure declares a layout, or under NoDeclare looks for it.
 func (b *Broker) ensure(ctx context.Context, l layout) error {
+	l = l.distinct()
 	for _, x := range l.exchanges {
 		err := b.ensureOne(ctx, "exchange", x.name,
 			func(ch *channel) error {
@@ -172,36 +172,4 @@ func (ch *channel) findExchange(name string) error {
 		return notFound("exchange", name)
 	}
 	return err
-}
-
-// count returns the ready messages and the consumers of a queue.
-func (b *Broker) count(ctx context.Context, queue string) (amqp.Queue, error) {
-	if err := checkName("queue", queue); err != nil {
-		return amqp.Queue{}, err
-	}
-	return ask(ctx, b, queue, func(ch *channel) (amqp.Queue, error) { return ch.count(queue) })
-}
-
-// countOn is count on a channel of the caller's, unless a refusal could cost that channel's connection.
-func (b *Broker) countOn(ctx context.Context, ch *channel, queue string) (amqp.Queue, error) {
-	if ch.conn.unquotable(queue) {
-		return b.count(ctx, queue)
-	}
-	return ch.count(queue)
-}
-
-func (ch *channel) count(queue string) (q amqp.Queue, err error) {
-	// The broker answers with zeros when a quorum queue takes over 250 ms to tell it.
-	const slow, tries = 240 * time.Millisecond, 4
-	for range tries {
-		start := time.Now()
-		q, err = ch.QueueDeclarePassive(queue, true, false, false, false, nil)
-		if err != nil || q.Messages+q.Consumers > 0 || time.Since(start) < slow {
-			break
-		}
-	}
-	if err = ch.explain(err); ch.missing(err) {
-		return q, notFound("queue", queue)
-	}
-	return q, err
 }

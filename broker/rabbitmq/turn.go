@@ -20,6 +20,9 @@ const (
 	turnDoubt = 20 * time.Second
 	// vacancyDoubt is how long counts that may be wrong are waited out.
 	vacancyDoubt = 10 * time.Second
+	// strangerDoubt takes its place where no holder has died. The consumer is then most likely another
+	// program's, which may be slow, or outpaced by the producers.
+	strangerDoubt = 5 * time.Minute
 )
 
 // turn is one subscription's place in the line for a queue.
@@ -141,7 +144,10 @@ func (t *turn) keep(ctx context.Context) error {
 // not hand over.
 func (t *turn) awaitVacancy(ctx context.Context, died bool) error {
 	start, moved := time.Now(), time.Now()
-	ready, warned := 0, false
+	ready, warned, doubt := 0, false, strangerDoubt
+	if died {
+		doubt = vacancyDoubt
+	}
 	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
 		q, err := t.b.countOn(ctx, t.ch, t.queue)
 		if err != nil {
@@ -154,7 +160,7 @@ func (t *turn) awaitVacancy(ctx context.Context, died bool) error {
 			moved = time.Now()
 		}
 		ready = q.Messages
-		if time.Since(moved) > vacancyDoubt {
+		if time.Since(moved) > doubt {
 			t.b.log.Warn("taking an ordered queue whose other consumer takes nothing", "queue", t.queue)
 			return nil
 		}

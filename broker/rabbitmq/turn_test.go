@@ -2,6 +2,7 @@ package rabbitmq
 
 import (
 	"testing"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 	"github.com/stretchr/testify/assert"
@@ -47,7 +48,7 @@ func TestTurnWaitsForAConsumerThatTakesNone(t *testing.T) {
 	unordered := s.subscribe(s.b, "q", shared(2))
 	s.take(unordered, 2)
 	ordered := s.subscribe(s.b, "q", exclusive(10))
-	s.silent(ordered, quiet)
+	s.silent(ordered, vacancyDoubt+time.Second)
 	s.finish(unordered)
 	assert.Equal(s, numbers(0, 4), bodies(s.take(ordered, 4)))
 }

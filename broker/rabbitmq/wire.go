@@ -49,6 +49,8 @@ func (w *wire) established(frameSize int, silence time.Duration) {
 	_ = w.socket.SetReadDeadline(time.Now().Add(silence)) // for the read that is under way
 }
 
+func (w *wire) frameSize() int { return int(w.frames.limit.Load()) }
+
 func (w *wire) Read(p []byte) (int, error) { return w.frames.Read(p) }
 
 func (w *wire) receive(p []byte) (int, error) {
