@@ -103,6 +103,19 @@ func browseRemovalFails(s *scene) {
 	q := s.queue(numbers(0, 5)...)
 	require.ErrorIs(s, s.b.Browse(s.ctx, q, owned, s.moveTo(unique())), broker.ErrNotFound)
 	assert.ElementsMatch(s, numbers(0, 5), bodies(s.drain(q, 5)))
+
+	// The removals that were asked for before one failed are still done.
+	q, late := s.queue(numbers(0, 5)...), make(chan error, 1)
+	require.ErrorIs(s, s.b.Browse(s.ctx, q, owned, func(d *broker.Delivery) (broker.Removal, error) {
+		switch string(d.Body) {
+		case "0":
+			return late, nil
+		case "4":
+			late <- errVisits
+		}
+		return broker.Remove(), nil
+	}), errVisits)
+	assert.Equal(s, []string{"0"}, bodies(s.drain(q, 1)))
 }
 
 func browseBesideAnother(s *scene) {

@@ -3,7 +3,9 @@ package nats
 import (
 	"cmp"
 	"context"
+	"math"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -56,7 +58,15 @@ type look struct {
 	whole      bool // it began at the oldest message
 	heldBefore uint64
 	runs       runs
-	turn       *nats.Subscription
+	turn       atomic.Pointer[turn] // nil if it needs none
+	firstKept  atomic.Uint64        // the oldest message that it has left in the queue
+	failed     atomic.Bool          // a removal has
+}
+
+// A turn keeps other replays out, for as long as its connection lasts.
+type turn struct {
+	*nats.Subscription
+	on *natslink.Conn
 }
 
 // Browse implements [broker.Inspector].
@@ -65,6 +75,7 @@ func (b *Broker) Browse(ctx context.Context, name string, options broker.BrowseO
 	defer cancel()
 	l, err := onQueue(ctx, b, name, func(c *natslink.Conn, q queue) (*look, error) {
 		l := &look{b: b, q: q}
+		l.firstKept.Store(math.MaxUint64)
 		return l, l.begin(ctx, c, options)
 	})
 	if err != nil {
@@ -74,7 +85,7 @@ func (b *Broker) Browse(ctx context.Context, name string, options broker.BrowseO
 	removals := make(chan removal, 4*pageLength)
 	removed := make(chan error, 1)
 	go func() { removed <- l.remove(ctx, removals) }()
-	err = l.show(ctx, options.Limit, visit, removals, removed)
+	err = l.show(ctx, options.Limit, visit, removals)
 	close(removals)
 	if removeErr := <-removed; err == nil {
 		err = removeErr
@@ -96,15 +107,22 @@ func (l *look) begin(ctx context.Context, c *natslink.Conn, options broker.Brows
 	if !options.Owned || options.Shared {
 		return nil
 	}
-	// Two replays at once would each send every dead letter.
+	return l.takeTurn(ctx, c)
+}
+
+// takeTurn sees to it that two replays do not each send every dead letter.
+func (l *look) takeTurn(ctx context.Context, c *natslink.Conn) error {
+	l.end()
 	if there, err := ping(ctx, c, l.q.stream); err != nil {
 		return err
 	} else if there != absent {
 		return broker.ErrBusy
 	}
-	if l.turn, err = attend(c, l.q.stream); err != nil {
+	sub, err := attend(c, l.q.stream)
+	if err != nil {
 		return err
 	}
+	l.turn.Store(&turn{sub, c})
 	context.AfterFunc(ctx, l.end) // also if Browse has given up on this call
 	// Another may have passed the ping at the same moment.
 	if lookers, err := census(ctx, c, l.q.stream); err != nil || lookers > 1 {
@@ -114,13 +132,20 @@ func (l *look) begin(ctx context.Context, c *natslink.Conn, options broker.Brows
 }
 
 func (l *look) end() {
-	if l.turn != nil {
-		_ = l.turn.Unsubscribe()
+	if t := l.turn.Load(); t != nil {
+		_ = t.Unsubscribe() // it may be gone already
 	}
 }
 
-func (l *look) show(ctx context.Context, limit int, visit broker.Visitor, removals chan<- removal, removed chan error) error {
-	for shown := 0; l.next <= l.last && (limit == 0 || shown < limit); {
+// keep notes a message that stays.
+func (l *look) keep(seq uint64) {
+	for first := l.firstKept.Load(); seq < first && !l.firstKept.CompareAndSwap(first, seq); {
+		first = l.firstKept.Load()
+	}
+}
+
+func (l *look) show(ctx context.Context, limit int, visit broker.Visitor, removals chan<- removal) error {
+	for shown := 0; l.next <= l.last && !l.failed.Load() && (limit == 0 || shown < limit); {
 		n := pageLength
 		if limit > 0 {
 			n = min(n, limit-shown)
@@ -130,7 +155,7 @@ func (l *look) show(ctx context.Context, limit int, visit broker.Visitor, remova
 			return l.q.fail(err)
 		}
 		for _, m := range page {
-			if m.seq > l.last || len(removed) > 0 || ctx.Err() != nil {
+			if m.seq > l.last || l.failed.Load() || ctx.Err() != nil {
 				return ctx.Err()
 			}
 			l.next = m.seq + 1
@@ -145,12 +170,12 @@ func (l *look) show(ctx context.Context, limit int, visit broker.Visitor, remova
 			}
 			shown++
 			when, err := visit(d)
-			if when != nil {
+			if when == nil {
+				l.keep(m.seq)
+			} else {
 				select {
 				case removals <- removal{m.entry, when}:
-				case failure := <-removed:
-					removed <- failure
-					return err
+				case <-ctx.Done():
 				}
 			}
 			if err != nil {
@@ -180,6 +205,11 @@ func (l *look) delivery(ctx context.Context, m *stored) (*broker.Delivery, error
 
 // read returns up to n of the next messages, and none only if the stream's leader has none.
 func (l *look) read(ctx context.Context, c *natslink.Conn, n int) (page []stored, err error) {
+	if t := l.turn.Load(); t != nil && t.on != c {
+		if err := l.takeTurn(ctx, c); err != nil {
+			return nil, err
+		}
+	}
 	request := natslink.Request("DIRECT.GET."+l.q.stream, getRequest{Seq: l.next, Next: l.q.due(), Batch: n, MaxBytes: pageBytes})
 	answers, stop, err := c.AskForMany(request, n+1)
 	if err != nil {

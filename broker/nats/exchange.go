@@ -96,8 +96,8 @@ func (b *Broker) Bind(ctx context.Context, queueName, exchangeName, key string) 
 	if err != nil {
 		return err
 	}
-	if len(key) > maxName {
-		return fmt.Errorf("key %.40q: %w: a key has at most %d bytes", key, broker.ErrInvalid, maxName)
+	if err := checkKey(key); err != nil {
+		return err
 	}
 	return b.declare(ctx, func(c *natslink.Conn) error {
 		if _, err := streamInfo(ctx, c, q.stream, ""); err != nil {
@@ -132,8 +132,8 @@ type exchangeRead struct {
 
 // route returns the queues that an address reaches, each once.
 func (cache exchangeCache) route(b *Broker, to broker.Address) ([]string, error) {
-	if len(to.Key) > maxName {
-		return nil, fmt.Errorf("key %.40q: %w: a key has at most %d bytes", to.Key, broker.ErrInvalid, maxName)
+	if err := checkKey(to.Key); err != nil {
+		return nil, err
 	}
 	x, read := cache[to.Exchange]
 	if !read {
@@ -188,4 +188,11 @@ func words(key string) []string {
 		return nil
 	}
 	return strings.Split(key, ".")
+}
+
+func checkKey(key string) error {
+	if len(key) > maxName {
+		return fmt.Errorf("key %.40q: %w: a key has at most %d bytes", key, broker.ErrInvalid, maxName)
+	}
+	return nil
 }

@@ -1,8 +1,11 @@
 package nats_test
 
 import (
+	"bytes"
 	"errors"
 	"net"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -279,4 +282,41 @@ func TestADeadSubscribersCountsAreReady(t *testing.T) {
 	cut()
 	counts(t, b, 3, 0)
 	assert.Equal(t, []int{0, 1, 2}, contents(t, b))
+}
+
+func TestAReplayKeepsOthersOutOnItsNextConnection(t *testing.T) {
+	t.Parallel()
+	server, owned := natsd.New(t), broker.BrowseOptions{Owned: true}
+	address, cut := brokertest.Proxy(t, server.Address)
+	b, other := openURL(t, "nats://"+address), openURL(t, server.URL())
+	fill(t, other, 0, 1001)
+	assert.ErrorIs(t, b.Browse(t.Context(), q, owned, func(d *broker.Delivery) (broker.Removal, error) {
+		switch number(t, d) {
+		case 0:
+			cut()
+			require.Eventually(t, func() bool { return !b.Connected() }, patience, poll)
+		case 1000: // of the second page
+			return nil, other.Browse(t.Context(), q, owned, func(*broker.Delivery) (broker.Removal, error) { return nil, nil })
+		}
+		return nil, nil
+	}), broker.ErrBusy)
+}
+
+func TestAMessageFromBeforeMaxPayloadWasLoweredIsDelivered(t *testing.T) {
+	t.Parallel()
+	server := natsd.New(t, "max_payload: 8000000")
+	b, large := openURL(t, server.URL()), numbered(0, 1)
+	fill(t, b, 0, 0)
+	large[0].Body = make([]byte, 6<<20)
+	require.NoError(t, <-b.Publish(t.Context(), large...))
+	fill(t, b, 1, 2)
+
+	file := filepath.Join(server.Dir, "nats.conf")
+	config, err := os.ReadFile(file)
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(file, bytes.Replace(config, []byte("8000000"), []byte("1000000"), 1), 0o600))
+	require.NoError(t, server.Restart(t.Context()))
+	sub := subscribe(t, openURL(t, server.URL()), shared)
+	assert.Len(t, take(t, sub, 1)[0].Body, 6<<20)
+	expect(t, sub, 1, 1, 2)
 }

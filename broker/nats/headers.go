@@ -2,6 +2,7 @@ package nats
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -46,17 +47,18 @@ func textFields(m *broker.Message) [9]textField {
 
 // encodeHeaders returns all of a message but its body.
 func encodeHeaders(m *broker.Message) nats.Header {
-	h := make(nats.Header, len(m.Headers)+4)
-	escaped := false
+	const usualFields = 5
+	h := make(nats.Header, len(m.Headers)+usualFields)
+	values, escaped := make([]string, 0, len(m.Headers)+usualFields), false
 	put := func(name, value string) {
 		safe := escapeValue(value)
-		escaped = escaped || safe != value
-		h[name] = []string{safe}
+		values, escaped = append(values, safe), escaped || len(safe) != len(value)
+		h[name] = slices.Clip(values[len(values)-1:])
 	}
 	for name, value := range m.Headers {
 		safe := escapeName(name)
-		escaped = escaped || safe != name
-		put(safe, headerText(value))
+		escaped = escaped || len(safe) != len(name)
+		put(safe, broker.HeaderText(value))
 	}
 	for _, field := range textFields(m) {
 		if *field.value != "" {
@@ -75,17 +77,13 @@ func encodeHeaders(m *broker.Message) nats.Header {
 	return h
 }
 
-func headerText(value any) string {
-	switch v := value.(type) {
-	case string:
-		return v
-	case []byte:
-		return string(v)
-	case nil:
-		return ""
+// The bytes that need no second look, in a name and in a value.
+var inName, inValue = func() (name, value [256]bool) {
+	for c := byte(' ' + 1); c <= '~'; c++ {
+		name[c], value[c] = (plain(c) || c == '.') && c != 'N' && c != 'n', c != '%' && c != 'N'
 	}
-	return fmt.Sprint(value)
-}
+	return name, value
+}()
 
 func hasPrefixFold(text, prefix string) bool {
 	return len(text) >= len(prefix) && strings.EqualFold(text[:len(prefix)], prefix)
@@ -97,14 +95,14 @@ func escapeName(name string) string {
 		return token(name)
 	}
 	// The client library reports a status line as a header of this name.
-	reserved := hasPrefixFold(name, ownPrefix) || name == "Status"
-	return escape(name, func(i int) bool {
-		return !plain(name[i]) && name[i] != '.' || i == 0 && reserved || hasPrefixFold(name[i:], serverPrefix)
-	})
+	if hasPrefixFold(name, ownPrefix) || name == "Status" {
+		return fmt.Sprintf("%%%02X%s", name[0], escapeName(name[1:]))
+	}
+	return escape(name, &inName, func(i int) bool { return !plain(name[i]) || hasPrefixFold(name[i:], serverPrefix) })
 }
 
 func escapeValue(value string) string {
-	return escape(value, func(i int) bool {
+	return escape(value, &inValue, func(i int) bool {
 		c := value[i]
 		return c < ' ' || c > '~' || c == '%' || c == ' ' && (i == 0 || i == len(value)-1) ||
 			c == 'N' && strings.HasPrefix(value[i:], serverPrefix)

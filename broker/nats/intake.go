@@ -31,8 +31,10 @@ var errGap = errors.New("a delivery was lost on its way, so the order must start
 
 // pull is the one request for messages that is open, if left is not 0.
 type pull struct {
-	inbox string
-	left  int
+	inbox       string
+	asked, left int
+	// large says that the next message alone is over pullBytes, as when max_payload has been lowered.
+	large bool
 	since time.Time
 	// doubt says that a pull was given up with deliveries unaccounted for.
 	doubt bool
@@ -58,6 +60,8 @@ func (s *subscription) SetPrefetch(n int) {
 // reader that is slow bounds its memory.
 func (s *subscription) intake(last <-chan struct{}) error {
 	defer close(s.deliveries)
+	defer wake(s.wakeSettling)
+	defer s.pulled.Store(true)
 	inbox := nats.NewInbox() + "."
 	sub, err := s.conn.Listen(inbox+"*", s.receive)
 	if err != nil {
@@ -126,11 +130,15 @@ func (s *subscription) ask(inbox string) error {
 			return nil
 		}
 	}
-	s.pull.inbox, s.pull.left, s.pull.since = inbox, n, time.Now()
+	most := pullBytes + s.conn.MaxPayload()
+	if s.pull.large {
+		n, most = 1, 0
+	}
+	s.pull = pull{inbox: inbox, asked: n, left: n, since: time.Now(), doubt: s.pull.doubt}
 	s.mu.Unlock()
 	return s.conn.Send(&nats.Msg{
 		Subject: "$JS.API.CONSUMER.MSG.NEXT." + s.q.stream + "." + s.consumer, Reply: inbox,
-		Data: fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"expires":%d}`, n, pullBytes+s.conn.MaxPayload(), pullBeats*s.b.timing.beat),
+		Data: fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"expires":%d}`, n, most, pullBeats*s.b.timing.beat),
 	})
 }
 
@@ -170,12 +178,13 @@ func (s *subscription) receive(m *nats.Msg) {
 
 func (s *subscription) pullEnded(m *nats.Msg, status string) error {
 	description := m.Header.Get("Description")
+	tooLarge := strings.Contains(description, "Exceeds MaxBytes")
 	switch {
 	case m.Subject != s.pull.inbox || s.pull.left == 0:
-	case status == "408", strings.Contains(description, "Exceeds MaxBytes"), description == "Batch Completed":
+	case status == "408", tooLarge, description == "Batch Completed":
 		// In a cluster this overtakes deliveries that are being replicated, and those are still to come.
 		unsent, _ := strconv.Atoi(m.Header.Get("Nats-Pending-Messages"))
-		s.pull.left = max(s.pull.left-unsent, 0)
+		s.pull.left, s.pull.large = max(s.pull.left-unsent, 0), tooLarge && unsent == s.pull.asked
 		s.heard()
 	case status == "503", description == "Leadership Change":
 		// In a cluster the consumer may only be between leaders. The next beat finds out.

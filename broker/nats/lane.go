@@ -44,7 +44,7 @@ func (l *lane) send(all []outgoing) {
 	for len(all) > 0 {
 		n, size := 0, 0
 		for ; n < min(len(all), maxBatch) && size < maxBatchBytes; n++ {
-			size += len(all[n].msg.Data) + headerSize(all[n].msg.Header)
+			size += len(all[n].msg.Data) + all[n].head
 		}
 		c, err := l.b.link.Acquire(l.b.ctx)
 		if err != nil {
@@ -65,14 +65,13 @@ func (l *lane) sendBatch(c *natslink.Conn, all []outgoing, size int) {
 	if l.b.folder != nil {
 		full = l.b.folder.Room(size)
 	}
-	var calls []*call
-	var messages []*nats.Msg
+	calls, messages := make([]*call, 0, len(all)), make([]*nats.Msg, 0, len(all))
 	for _, o := range all {
 		err := full
 		if err == nil {
 			err = o.call.ctx.Err()
 		}
-		if err == nil && !fits(c, o.msg) {
+		if err == nil && !fits(c, o.head, len(o.msg.Data)) {
 			o.msg, err = spill(l.b.ctx, c, l.q, o.msg)
 		}
 		if err != nil {

@@ -69,16 +69,17 @@ func token(text string) string {
 	if text == "" {
 		return "%"
 	}
-	return escape(text, func(i int) bool { return !plain(text[i]) })
+	return escape(text, new([256]bool), func(i int) bool { return !plain(text[i]) })
 }
 
-// escape percent-encodes the bytes of text at the positions that special picks.
-func escape(text string, special func(i int) bool) string {
+// escape percent-encodes the bytes of text at the positions that special picks. It is not asked
+// about those that are safe anywhere.
+func escape(text string, safe *[256]bool, special func(i int) bool) string {
 	const hex = "0123456789ABCDEF"
 	var out strings.Builder
 	copied := 0
 	for i := range len(text) {
-		if special(i) {
+		if !safe[text[i]] && special(i) {
 			out.WriteString(text[copied:i])
 			out.Write([]byte{'%', hex[text[i]>>4], hex[text[i]&15]})
 			copied = i + 1

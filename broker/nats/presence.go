@@ -26,7 +26,7 @@ const (
 )
 
 func attend(c *natslink.Conn, name string) (*nats.Subscription, error) {
-	return c.Subscribe(presencePrefix+name, func(m *nats.Msg) { _ = m.Respond(nil) })
+	return c.Listen(presencePrefix+name, func(m *nats.Msg) { _ = m.Respond(nil) })
 }
 
 func ping(ctx context.Context, c *natslink.Conn, name string) (presence, error) {

@@ -21,6 +21,7 @@ const (
 	// and messageWeight more.
 	maxUnconfirmed = 64 << 20
 	messageWeight  = 1024
+	keptLanes      = 4096
 )
 
 // publisher routes calls, in order, to one lane a queue.
@@ -28,7 +29,10 @@ type publisher struct {
 	b     *Broker
 	room  *semaphore.Weighted
 	calls *batch.Queue[*call]
-	lanes map[string]*lane // only route uses it
+
+	// Only route uses these.
+	lanes     map[string]*lane
+	mostLanes int // past which the idle ones are dropped
 }
 
 // call is one Publish.
@@ -47,10 +51,11 @@ type outgoing struct {
 	to   broker.Address
 	due  time.Time // zero for at once
 	msg  *nats.Msg
+	head int // the size of its headers, before it is addressed
 }
 
 func newPublisher(b *Broker) *publisher {
-	p := &publisher{b: b, room: semaphore.NewWeighted(maxUnconfirmed), lanes: map[string]*lane{}}
+	p := &publisher{b: b, room: semaphore.NewWeighted(maxUnconfirmed), lanes: map[string]*lane{}, mostLanes: keptLanes}
 	p.calls = batch.New(&b.workers, p.route)
 	return p
 }
@@ -92,6 +97,7 @@ func (c *call) prepare(p broker.Publication) outgoing {
 		p.Exchange, p.RoutingKey = p.To.Exchange, p.To.Key
 	}
 	o := outgoing{call: c, to: p.To, msg: &nats.Msg{Header: encodeHeaders(&p.Message), Data: bytes.Clone(p.Body)}}
+	o.head = headerSize(o.msg.Header)
 	if p.Delay > 0 {
 		o.due = time.Now().Add(p.Delay)
 	}
@@ -114,6 +120,10 @@ func (p *publisher) route(calls []*call) {
 	// Bindings are read once a round, after every call in it was made, so none that was made before
 	// a call is missed.
 	exchanges := exchangeCache{}
+	if len(p.lanes) > p.mostLanes {
+		maps.DeleteFunc(p.lanes, func(_ string, l *lane) bool { return l.waiting.Idle() })
+		p.mostLanes = 2*len(p.lanes) + keptLanes
+	}
 	routed := map[*lane][]outgoing{}
 	for _, c := range calls {
 		var err error

@@ -1,8 +1,8 @@
 package nats
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -15,15 +15,23 @@ type removal struct {
 	when broker.Removal
 }
 
-// remove waits for each removal in turn, and carries them out together whenever it would have to wait.
-func (l *look) remove(ctx context.Context, removals <-chan removal) error {
+// remove waits for each removal in turn, and carries them out together whenever it would have to wait. A
+// failure ends the look, but what has been asked for by then is still done.
+func (l *look) remove(ctx context.Context, removals <-chan removal) (failure error) {
 	var due []entry
-	var failure error
-	flush := func() {
-		err := l.erase(ctx, due)
-		due, failure = due[:0], errors.Join(failure, l.q.fail(err))
+	fail := func(err error) {
+		if failure = cmp.Or(failure, err); err != nil {
+			l.failed.Store(true)
+		}
 	}
-	for failure == nil {
+	flush := func() {
+		if err := l.erase(ctx, due); err != nil {
+			l.keep(due[0].seq)
+			fail(l.q.fail(err))
+		}
+		due = due[:0]
+	}
+	for {
 		r, open, _ := await(ctx, removals, &due, flush)
 		if !open {
 			break
@@ -31,7 +39,8 @@ func (l *look) remove(ctx context.Context, removals <-chan removal) error {
 		if err, _, ended := await(ctx, r.when, &due, flush); ended {
 			break
 		} else if err != nil {
-			failure = errors.Join(failure, err)
+			l.keep(r.seq)
+			fail(err)
 		} else if due = append(due, r.entry); len(due) >= pageLength {
 			flush()
 		}
@@ -68,9 +77,11 @@ func await[T any](ctx context.Context, c <-chan T, due *[]entry, flush func()) (
 
 func (l *look) erase(ctx context.Context, entries []entry) error {
 	entries = slices.Clone(entries)
-	purgeable := func(stretch []entry) bool { return l.whole && len(stretch) > 1 }
 	for len(entries) > 0 {
 		left, err := natslink.Call(ctx, l.b.link, func(c *natslink.Conn) ([]entry, error) {
+			purgeable := func(stretch []entry) bool {
+				return l.whole && len(stretch) > 1 && l.harmless(ctx, c, stretch[len(stretch)-1].seq)
+			}
 			return l.runs.remove(ctx, l.b, c, l.q, entries, purgeable, func(stretch []entry, purged bool) error {
 				if purged {
 					return nil
@@ -88,4 +99,14 @@ func (l *look) erase(ctx context.Context, entries []entry) error {
 		entries = left
 	}
 	return nil
+}
+
+// harmless reports whether a purge up to a message can make no consumer forget an older one. A consumer
+// may come at any moment, and a cluster would then delete what it forgot, so there none is risked.
+func (l *look) harmless(ctx context.Context, c *natslink.Conn, to uint64) bool {
+	if to < l.firstKept.Load() {
+		return true
+	}
+	info, err := streamInfo(ctx, c, l.q.stream, "")
+	return err == nil && info.State.Consumers == 0 && c.ConnectedClusterName() == ""
 }

@@ -121,7 +121,7 @@ func TestReleasedMessagesAreNotMarked(t *testing.T) {
 	t.Parallel()
 	b := openURL(t, natsd.New(t).URL())
 	fill(t, b, 0, 10)
-	for _, options := range []broker.SubscribeOptions{shared, exclusive} {
+	for _, options := range []broker.SubscribeOptions{shared, {Prefetch: 20}, exclusive} {
 		sub := subscribe(t, b, options)
 		held := take(t, sub, 10)
 		sub.Stop()
@@ -190,4 +190,53 @@ func TestAMessageThatAnotherHoldsComesBackAfterLaterOnesHaveGone(t *testing.T) {
 	holder.Release(held)
 	require.NoError(t, holder.Close(t.Context()))
 	assert.Equal(t, 0, number(t, take(t, sub, 1)[0]))
+}
+
+func TestALookThatRemovesLaterMessagesHidesNoneThatAnotherHolds(t *testing.T) {
+	t.Parallel()
+	url := natsd.New(t).URL()
+	b := openURL(t, url)
+	fill(t, b, 0, 52)
+	var holder, other broker.Subscription
+	var held, last *broker.Delivery
+	require.NoError(t, b.Browse(t.Context(), q, broker.BrowseOptions{Owned: true}, func(d *broker.Delivery) (broker.Removal, error) {
+		if holder == nil {
+			holder = subscribe(t, b, broker.SubscribeOptions{Prefetch: 1})
+			held = take(t, holder, 1)[0]
+			other = subscribe(t, openURL(t, url), broker.SubscribeOptions{Prefetch: 100})
+			last = take(t, other, 51)[50]
+		}
+		if n := number(t, d); n >= 7 && n <= 50 {
+			return broker.Remove(), nil
+		}
+		return nil, nil
+	}))
+	other.Ack(last)
+	counts(t, b, 0, 7)
+	holder.Stop()
+	holder.Release(held)
+	require.NoError(t, holder.Close(t.Context()))
+	assert.Equal(t, 0, number(t, take(t, other, 1)[0]))
+}
+
+func TestASpilledRetryThatFiredTwiceIsDeliveredOnce(t *testing.T) {
+	t.Parallel()
+	url := natsd.New(t).URL()
+	b, js := openURL(t, url), plainClient(t, url)
+	fill(t, b, 0, 0)
+	_, err := js.Publish(t.Context(), "wasmworker.queue.q.body.x", []byte("0"))
+	require.NoError(t, err)
+	sub := subscribe(t, b, shared)
+	for i, id := range []string{"first", "second"} {
+		_, err = js.PublishMsg(t.Context(), &natsgo.Msg{Subject: "wasmworker.queue.q.later." + id, Data: []byte("{}"), Header: natsgo.Header{
+			"Wasmworker.Body": {"x"}, "Nats-Schedule": {"@at " + time.Now().UTC().Format(time.RFC3339)}, "Nats-Schedule-Target": {"wasmworker.queue.q.in"},
+		}})
+		require.NoError(t, err)
+		if i == 0 {
+			expect(t, sub, 0, 0, 1)
+		}
+		require.Eventually(t, func() bool { return streamInfo(t, js, qStream).State.Msgs == 0 }, patience, poll)
+	}
+	fill(t, b, 1, 2)
+	expect(t, sub, 1, 1, 2)
 }

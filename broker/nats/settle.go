@@ -61,9 +61,12 @@ func (s *subscription) settle(last <-chan struct{}) error {
 		final := isClosed(last)
 		s.mu.Lock()
 		entries = append(entries, s.acked...)
-		released := s.released
+		var released []string
+		if s.pulled.Load() { // or else they would come straight back, marked as redelivered
+			released, s.released = s.released, nil
+		}
 		s.settling = append(s.settling[:0], entries...)
-		s.acked, s.released = s.acked[:0], nil
+		s.acked = s.acked[:0]
 		cost := 1 + len(s.held)/heldPerSync
 		s.mu.Unlock()
 		wake(s.wakeIntake)
@@ -137,8 +140,9 @@ func (s *subscription) reply(ctx context.Context, replies []string, answer []byt
 		return nil
 	}
 	last := len(replies) - 1
-	for _, subject := range replies[:last] {
-		if err := s.conn.Send(&nats.Msg{Subject: subject, Data: answer}); err != nil {
+	m := nats.Msg{Data: answer}
+	for _, m.Subject = range replies[:last] {
+		if err := s.conn.Send(&m); err != nil {
 			return err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nuid"
 
 	"github.com/wasmworker/wasmworker/broker"
@@ -17,9 +18,8 @@ import (
 const headroom = 2048
 
 // fits reports whether the server takes a message as it is.
-func fits(c *natslink.Conn, m *nats.Msg) bool {
-	size := headerSize(m.Header) + headroom
-	return size <= math.MaxUint16 && int64(size+len(m.Data)) <= c.MaxPayload()
+func fits(c *natslink.Conn, head, body int) bool {
+	return head+headroom <= math.MaxUint16 && int64(head+headroom+body) <= c.MaxPayload()
 }
 
 // spill stores a message's body apart, and returns a stub to queue in its place, whose own body is the
@@ -29,7 +29,7 @@ func spill(ctx context.Context, c *natslink.Conn, q queue, m *nats.Msg) (*nats.M
 	id := nuid.Next()
 	stub := &nats.Msg{Header: nats.Header{bodyHeader: {id}}}
 	stub.Data, _ = json.Marshal(m.Header) // a map of strings, all ASCII
-	if int64(len(m.Data)) > c.MaxPayload() || !fits(c, stub) {
+	if int64(len(m.Data)) > c.MaxPayload() || !fits(c, headerSize(stub.Header), len(stub.Data)) {
 		return nil, fmt.Errorf("%w: the body has %d bytes and the headers %d, and the server's max_payload is %d",
 			broker.ErrTooLarge, len(m.Data), len(stub.Data), c.MaxPayload())
 	}
@@ -48,7 +48,7 @@ type stored struct {
 func (m *stored) spilled() bool { return m.header.Get(bodyHeader) != "" }
 
 // message decodes a stored message, and fetches a spilled body, whose sequence it notes in the entry.
-// It returns false for a stub that someone else has removed meanwhile.
+// It returns false for a stub whose message someone has removed meanwhile.
 func (m *stored) message(ctx context.Context, c *natslink.Conn, q queue) (broker.Message, bool, error) {
 	var header nats.Header
 	if m.spilled() && json.Unmarshal(m.data, &header) == nil {
@@ -60,7 +60,11 @@ func (m *stored) message(ctx context.Context, c *natslink.Conn, q queue) (broker
 			m.body = body.seq
 			return decode(q.name, header, body.data), true, nil
 		}
-		// A body is removed after its stub. So if this one is still there, it only looks like a stub.
+		// A kill can make a schedule fire twice, and the first stub has then taken the body with it.
+		if m.header.Get(jetstream.SchedulerHeader) != "" {
+			return broker.Message{}, false, nil
+		}
+		// Otherwise a body is removed after its stub. So if this one is still there, it only looks like a stub.
 		if _, found, err := q.get(ctx, c, getRequest{Seq: m.seq}); !found {
 			return broker.Message{}, false, err
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -50,6 +51,7 @@ type subscription struct {
 	wakeIntake, wakeSettling chan struct{}
 	watchdog, stalled        *time.Timer
 	runs                     runs
+	pulled                   atomic.Bool // the intake is over
 
 	mu        sync.Mutex
 	prefetch  int

@@ -31,6 +31,13 @@ func (q *Queue[T]) Add(items ...T) {
 	}
 }
 
+// Idle reports whether every item that was added has been dealt with.
+func (q *Queue[T]) Idle() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return !q.running
+}
+
 func (q *Queue[T]) drain() {
 	for {
 		q.mu.Lock()

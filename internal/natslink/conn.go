@@ -87,7 +87,7 @@ func (c *Conn) Listen(subject string, handler nats.MsgHandler) (*nats.Subscripti
 	if err == nil {
 		err = sub.SetPendingLimits(-1, -1)
 	}
-	return sub, err
+	return sub, lost(err)
 }
 
 // Lost is closed when the connection has ended.
@@ -207,7 +207,7 @@ func (c *Conn) AskForMany(request *nats.Msg, room int) (answers <-chan *nats.Msg
 	request.Reply = nats.NewInbox()
 	sub, err := c.ChanSubscribe(request.Reply, arrived)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, lost(err)
 	}
 	stop = func() { _ = sub.Unsubscribe() } // it fails only with the connection
 	if err := c.Send(request); err != nil {
@@ -218,8 +218,9 @@ func (c *Conn) AskForMany(request *nats.Msg, room int) (answers <-chan *nats.Msg
 }
 
 // Send publishes a message that gets no answer.
-func (c *Conn) Send(m *nats.Msg) error {
-	err := c.PublishMsg(m)
+func (c *Conn) Send(m *nats.Msg) error { return lost(c.PublishMsg(m)) }
+
+func lost(err error) error {
 	if errors.Is(err, nats.ErrConnectionClosed) {
 		return ErrLost
 	}
