@@ -3,7 +3,7 @@ package worker
 import (
 	"cmp"
 	"errors"
-	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/google/uuid"
@@ -62,7 +62,7 @@ func (j *job) offspring(n int, p *abi.Publication) broker.Publication {
 	for _, f := range p.Headers {
 		headers[f.Name] = f.Value
 	}
-	name := fmt.Appendf(nil, "%d\x00%s\x00%s", n, j.message.Queue, j.message.ID)
+	name := []byte(strconv.Itoa(n) + "\x00" + j.message.Queue + "\x00" + j.message.ID)
 	return broker.Publication{
 		To:    broker.Address{Queue: p.Queue, Exchange: p.Exchange, Key: p.RoutingKey},
 		Delay: p.Delay,

@@ -43,6 +43,7 @@ type cli struct {
 	file, host, token string
 	json              bool
 	out               *printer
+	stderr            *logWriter
 	log               *slog.Logger
 	level             slog.LevelVar
 	// force ends at the second SIGINT or SIGTERM. The first ends a command's context.
@@ -55,7 +56,7 @@ func main() {
 
 func execute() int {
 	first, second := onSignals()
-	c := &cli{force: second}
+	c := &cli{force: second, stderr: newLogWriter(os.Stderr)}
 	c.out = newPrinter(os.Stdout, &c.json)
 	root := rootCommand(c)
 	began := false
@@ -66,6 +67,7 @@ func execute() int {
 		return err
 	}
 	cmd, err := root.ExecuteContextC(first)
+	c.stderr.flush()
 	if err = errors.Join(err, c.out.flush()); err == nil {
 		return 0
 	}

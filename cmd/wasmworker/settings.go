@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -73,13 +72,6 @@ func (c *cli) loadFrom(cmd *cobra.Command, from config.Sources, chosen choice) (
 	}
 	c.level.Set(loaded.LogLevel)
 	return loaded, nil
-}
-
-func (c *cli) startLog() {
-	options := &slog.HandlerOptions{Level: &c.level}
-	if c.log = slog.New(slog.NewTextHandler(os.Stderr, options)); c.json {
-		c.log = slog.New(slog.NewJSONHandler(os.Stderr, options))
-	}
 }
 
 func noWorkers(conf *config.Config) error {

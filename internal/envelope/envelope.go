@@ -59,8 +59,14 @@ func decode(body []byte, unwrap bool) (Envelope, error) {
 	if !utf8.Valid(body) {
 		return Envelope{}, errors.New("the body is not JSON: it is not UTF-8 text")
 	}
+	// Whether it is an envelope is known only at its end. The members of a usual one are kept until then.
+	var few [8]member
 	var hasPayload, hasCount bool
+	count := 0
 	err := scan(body, func(m member) {
+		if count++; count <= len(few) {
+			few[count-1] = m
+		}
 		hasPayload = hasPayload || m.is("Payload")
 		hasCount = hasCount || m.is("RequeueCount")
 	})
@@ -71,7 +77,13 @@ func decode(body []byte, unwrap bool) (Envelope, error) {
 		return Envelope{Payload: body}, nil
 	}
 	var e Envelope
-	_ = scan(body, func(m member) { e.take(body, m) }) // it passed above
+	if count > len(few) {
+		_ = scan(body, func(m member) { e.take(body, m) }) // it passed above
+	} else {
+		for _, m := range few[:count] {
+			e.take(body, m)
+		}
+	}
 	if isNothing(e.Payload) {
 		return Envelope{Requeues: e.Requeues, MessageID: e.MessageID}, errNoPayload
 	}

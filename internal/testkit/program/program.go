@@ -92,7 +92,7 @@ type Host struct {
 	mu      sync.Mutex
 	log     []string      // the latest lines
 	dropped int           // how many came before those
-	changed chan struct{} // closed at the next line
+	changed chan struct{} // closed at the next line; nil while nobody waits for one
 	ended   chan struct{}
 	result  Result
 }
@@ -111,7 +111,7 @@ func (p Program) Start(ctx context.Context, args ...string) (*Host, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	h := &Host{Process: cmd.Process, changed: make(chan struct{}), ended: make(chan struct{})}
+	h := &Host{Process: cmd.Process, ended: make(chan struct{})}
 	go func() {
 		defer close(h.ended)
 		h.readLog(stderr)
@@ -129,14 +129,16 @@ func (p Program) Start(ctx context.Context, args ...string) (*Host, error) {
 
 func (h *Host) readLog(stderr io.Reader) {
 	lines := bufio.NewScanner(stderr)
-	lines.Buffer(nil, 16<<20)
+	lines.Buffer(make([]byte, 64<<10), 16<<20)
 	for lines.Scan() {
 		h.mu.Lock()
 		if h.log = append(h.log, lines.Text()); len(h.log) > 2*keptLines {
 			h.log, h.dropped = slices.Clone(h.log[keptLines:]), h.dropped+keptLines
 		}
-		close(h.changed)
-		h.changed = make(chan struct{})
+		if h.changed != nil {
+			close(h.changed)
+			h.changed = nil
+		}
 		h.mu.Unlock()
 	}
 }
@@ -152,6 +154,9 @@ func (h *Host) Log() string {
 func (h *Host) Await(ctx context.Context, texts ...string) (Line, error) {
 	for seen, over := 0, false; ; {
 		h.mu.Lock()
+		if h.changed == nil {
+			h.changed = make(chan struct{})
+		}
 		fresh, changed := h.log[max(seen-h.dropped, 0):], h.changed
 		seen = h.dropped + len(h.log)
 		h.mu.Unlock()
