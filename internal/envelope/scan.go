@@ -2,6 +2,7 @@ package envelope
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -58,49 +59,45 @@ func read(body []byte) *reader {
 	return r
 }
 
-// next returns the next value as a slice of body, which outlives the reader.
-func (r *reader) next(body []byte) ([]byte, error) {
-	value, err := r.ReadValue()
-	end := int(r.InputOffset())
-	return body[end-len(value) : end : end], err
-}
-
 // scan checks that body is one JSON value and, if that is an object, shows visit its members.
 func scan(body []byte, visit func(member)) error {
-	r := read(body)
-	defer readers.Put(r)
-	var err error
-	if r.PeekKind() == '{' {
-		err = r.members(body, visit)
+	end := space(body, 0)
+	if at(body, end, '{') {
+		end = members(body, end, visit)
 	} else {
-		_, err = r.ReadValue()
+		end = value(body, end, maxDepth)
 	}
-	if err != nil {
-		return plain(err)
+	if end == bad {
+		r := read(body)
+		defer readers.Put(r)
+		return plain(r.SkipValue())
 	}
-	if end := int(r.InputOffset()); len(bytes.TrimLeft(body[end:], whitespace)) > 0 {
+	if space(body, end) < len(body) {
 		return fmt.Errorf("more follows the first value, at byte %d", end)
 	}
 	return nil
 }
 
-func (r *reader) members(body []byte, visit func(member)) error {
-	_, err := r.ReadToken()
-	for first := true; err == nil && r.PeekKind() != '}'; first = false {
-		m := member{first: first}
-		if m.name, err = r.next(body); err != nil {
-			return err
-		}
-		if m.value, err = r.next(body); err != nil {
-			return err
-		}
-		m.end = int(r.InputOffset())
-		visit(m)
+func members(b []byte, i int, visit func(member)) int {
+	if i = space(b, i+1); at(b, i, '}') {
+		return i + 1
 	}
-	if err == nil {
-		_, err = r.ReadToken()
+	for first := true; ; first = false {
+		nameEnd := quoted(b, i)
+		start := space(b, colon(b, nameEnd))
+		end := value(b, start, maxDepth-1)
+		if end == bad {
+			return bad
+		}
+		visit(member{name: b[i:nameEnd:nameEnd], value: b[start:end:end], end: end, first: first})
+		switch i = space(b, end); {
+		case at(b, i, '}'):
+			return i + 1
+		case !at(b, i, ','):
+			return bad
+		}
+		i = space(b, i+1)
 	}
-	return err
 }
 
 // plain words a syntax error without the library's name or a pointer of any length.
@@ -111,7 +108,7 @@ func plain(err error) error {
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		return fmt.Errorf("%w, at byte %d", syntax.Err, syntax.ByteOffset)
 	}
-	return err
+	return cmp.Or(err, errors.New("it is malformed"))
 }
 
 // Lookup returns the value that a JSON pointer (RFC 6901) names in a payload: a string without its
