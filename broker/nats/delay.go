@@ -31,9 +31,9 @@ func (b *Broker) Pending(ctx context.Context, name string) (bool, error) {
 	})
 }
 
-func (q queue) schedule(h nats.Header, due time.Time) {
-	h.Set(scheduleHeader, scheduleAt+due.UTC().Format(time.RFC3339Nano))
-	h.Set("Nats-Schedule-Target", q.in())
+func (q queue) schedule(h *block, due time.Time) {
+	h.add(scheduleHeader, scheduleAt+due.UTC().Format(time.RFC3339Nano))
+	h.add("Nats-Schedule-Target", q.in())
 }
 
 // revive stores again the oldest schedules, as long as they are overdue. A server that could not store

@@ -20,11 +20,11 @@ func FuzzHeaders(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, name, value, id string) {
 		m := broker.Message{ID: id, RoutingKey: "k", Headers: map[string]any{name: value}}
-		h := encodeHeaders(&m)
+		h := encodeHeaders(&m).into(nats.Header{})
 		wire := bytes.NewBufferString("NATS/1.0\r\n")
 		require.NoError(t, http.Header(h).Write(wire))
 		wire.WriteString("\r\n")
-		require.Equal(t, wire.Len(), headerSize(h))
+		require.Equal(t, wire.Len(), encodeHeaders(&m).size())
 		require.NotContains(t, wire.String(), serverPrefix)
 		read, err := nats.DecodeHeadersMsg(wire.Bytes())
 		require.NoError(t, err)

@@ -2,7 +2,6 @@ package nats
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -45,15 +44,38 @@ func textFields(m *broker.Message) [9]textField {
 	}
 }
 
+// A block is headers on their way out: names and values by turns. Thousands wait for their confirms at
+// once, and a map for each would cost more than all the rest of it.
+type block []string
+
+func (b *block) add(name, value string) { *b = append(*b, name, value) }
+
+// into replaces what a header has.
+func (b block) into(h nats.Header) nats.Header {
+	clear(h)
+	for i := 0; i < len(b); i += 2 {
+		h[b[i]] = b[i+1 : i+2 : i+2]
+	}
+	return h
+}
+
+// size is that on the wire.
+func (b block) size() int {
+	size := len("NATS/1.0\r\n\r\n") + len(b)/2*len(": \r\n")
+	for _, text := range b {
+		size += len(text)
+	}
+	return size
+}
+
 // encodeHeaders returns all of a message but its body.
-func encodeHeaders(m *broker.Message) nats.Header {
-	const usualFields = 5
-	h := make(nats.Header, len(m.Headers)+usualFields)
-	values, escaped := make([]string, 0, len(m.Headers)+usualFields), false
+func encodeHeaders(m *broker.Message) block {
+	const usualFields = 4
+	h, escaped := make(block, 0, 2*(len(m.Headers)+usualFields)), false
 	put := func(name, value string) {
 		safe := escapeValue(value)
-		values, escaped = append(values, safe), escaped || len(safe) != len(value)
-		h[name] = slices.Clip(values[len(values)-1:])
+		escaped = escaped || len(safe) != len(value)
+		h.add(name, safe)
 	}
 	for name, value := range m.Headers {
 		safe := escapeName(name)
@@ -140,13 +162,4 @@ func decode(queue string, h nats.Header, body []byte) broker.Message {
 		}
 	}
 	return m
-}
-
-// headerSize is the size of a header block on the wire.
-func headerSize(h nats.Header) int {
-	size := len("NATS/1.0\r\n\r\n")
-	for name, values := range h {
-		size += len(name) + len(": \r\n") + len(values[0])
-	}
-	return size
 }

@@ -44,7 +44,7 @@ func (l *lane) send(all []outgoing) {
 	for len(all) > 0 {
 		n, size := 0, 0
 		for ; n < min(len(all), maxBatch) && size < maxBatchBytes; n++ {
-			size += len(all[n].msg.Data) + all[n].head
+			size += len(all[n].body) + all[n].headers.size()
 		}
 		c, err := l.b.link.Acquire(l.b.ctx)
 		if err != nil {
@@ -65,26 +65,26 @@ func (l *lane) sendBatch(c *natslink.Conn, all []outgoing, size int) {
 	if l.b.folder != nil {
 		full = l.b.folder.Room(size)
 	}
-	calls, messages := make([]*call, 0, len(all)), make([]*nats.Msg, 0, len(all))
+	messages := all[:0]
 	for _, o := range all {
 		err := full
 		if err == nil {
 			err = o.call.ctx.Err()
 		}
-		if err == nil && !fits(c, o.head, len(o.msg.Data)) {
-			o.msg, err = spill(l.b.ctx, c, l.q, o.msg)
+		if err == nil && !fits(c, o.headers, o.body) {
+			err = spill(l.b.ctx, c, l.q, &o)
 		}
 		if err != nil {
 			o.call.done(l.explain(c, err))
 			continue
 		}
-		l.address(o)
-		calls, messages = append(calls, o.call), append(messages, o.msg)
+		l.address(&o)
+		messages = append(messages, o)
 	}
 
 	outcome := l.store(c, messages)
 	var last, explained error
-	for i, call := range calls {
+	for i := range messages {
 		err := outcome(i)
 		if err != nil {
 			l.run = "" // its places may have a gap
@@ -95,46 +95,56 @@ func (l *lane) sendBatch(c *natslink.Conn, all []outgoing, size int) {
 		} else if i == 0 {
 			l.b.refusal.Store(nil)
 		}
-		call.done(err)
+		messages[i].call.done(err)
 	}
 }
 
 // address gives a message its subject, and the headers that go with that.
-func (l *lane) address(o outgoing) {
-	m := o.msg
+func (l *lane) address(o *outgoing) {
 	l.sent++
 	switch {
 	case !o.due.IsZero():
-		m.Subject = l.q.later(nuid.Next())
-		l.q.schedule(m.Header, o.due)
+		o.subject = l.q.later(nuid.Next())
+		l.q.schedule(&o.headers, o.due)
 	case l.sent < minAtomic: // a process that sends one message starts no run
-		m.Subject = l.q.in()
+		o.subject = l.q.in()
 	default:
 		if l.run == "" || l.place == runLength {
 			l.run, l.place = l.q.prefix+nuid.Next(), 0
 		}
 		l.place++
-		m.Subject = l.run
-		m.Header.Set(placeHeader, strconv.Itoa(l.place))
+		o.subject = l.run
+		o.headers.add(placeHeader, strconv.Itoa(l.place))
 	}
 }
 
 // store sends messages and returns the outcome of each. On the embedded server they go as an atomic
 // batch, because only those share a sync.
-func (l *lane) store(c *natslink.Conn, messages []*nats.Msg) func(i int) error {
+func (l *lane) store(c *natslink.Conn, messages []outgoing) func(i int) error {
 	if l.b.folder != nil && len(messages) >= minAtomic {
 		err := l.commit(c, messages)
 		return func(int) error { return err }
 	}
-	answers, err := c.Ask(l.b.ctx, messages...)
+	each := onTheWire(messages)
+	answers, err := c.AskEach(l.b.ctx, len(messages), each)
 	if err == nil && l.between(c, answers) {
-		answers, err = c.Ask(l.b.ctx, messages...)
+		answers, err = c.AskEach(l.b.ctx, len(messages), each)
 	}
 	return func(i int) error {
 		if err != nil || isConfirm(answers[i].Data) {
 			return err
 		}
 		return natslink.Decode(answers[i], nil)
+	}
+}
+
+// onTheWire returns a function that gives each message as the client library takes it, until its next call.
+func onTheWire(messages []outgoing) func(i int) *nats.Msg {
+	m := &nats.Msg{Header: nats.Header{}}
+	return func(i int) *nats.Msg {
+		o := &messages[i]
+		*m = nats.Msg{Subject: o.subject, Header: o.headers.into(m.Header), Data: o.body}
+		return m
 	}
 }
 
@@ -152,19 +162,20 @@ func (l *lane) between(c *natslink.Conn, answers []*nats.Msg) bool {
 		c.AwaitStream(l.b.ctx, l.q.in()) == nil
 }
 
-func (l *lane) commit(c *natslink.Conn, messages []*nats.Msg) error {
-	id, last := []string{nuid.Next()}, len(messages)-1
-	for i, m := range messages {
+func (l *lane) commit(c *natslink.Conn, messages []outgoing) error {
+	id, each := []string{nuid.Next()}, onTheWire(messages)
+	for i := 0; ; i++ {
+		m := each(i)
 		m.Header["Nats-Batch-Id"] = id
 		m.Header.Set("Nats-Batch-Sequence", strconv.Itoa(i+1))
-		if i < last {
-			if err := c.Send(m); err != nil {
-				return err
-			}
+		if i == len(messages)-1 {
+			m.Header.Set("Nats-Batch-Commit", "1")
+			return c.Call(l.b.ctx, m, nil)
+		}
+		if err := c.Send(m); err != nil {
+			return err
 		}
 	}
-	messages[last].Header.Set("Nats-Batch-Commit", "1")
-	return c.Call(l.b.ctx, messages[last], nil)
 }
 
 // explain finds the cause of a failure that does not name it.

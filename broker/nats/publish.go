@@ -5,11 +5,11 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/wasmworker/wasmworker/broker"
@@ -50,8 +50,10 @@ type outgoing struct {
 	call *call
 	to   broker.Address
 	due  time.Time // zero for at once
-	msg  *nats.Msg
-	head int // the size of its headers, before it is addressed
+
+	subject string // set by its lane
+	headers block
+	body    []byte
 }
 
 func newPublisher(b *Broker) *publisher {
@@ -96,8 +98,7 @@ func (c *call) prepare(p broker.Publication) outgoing {
 	if p.To.Queue == "" && p.Exchange == "" && p.RoutingKey == "" {
 		p.Exchange, p.RoutingKey = p.To.Exchange, p.To.Key
 	}
-	o := outgoing{call: c, to: p.To, msg: &nats.Msg{Header: encodeHeaders(&p.Message), Data: bytes.Clone(p.Body)}}
-	o.head = headerSize(o.msg.Header)
+	o := outgoing{call: c, to: p.To, headers: encodeHeaders(&p.Message), body: bytes.Clone(p.Body)}
 	if p.Delay > 0 {
 		o.due = time.Now().Add(p.Delay)
 	}
@@ -156,7 +157,7 @@ func (p *publisher) place(o outgoing, exchanges exchangeCache, routed map[*lane]
 			p.lanes[name] = l
 		}
 		if i > 0 {
-			o.msg = &nats.Msg{Header: maps.Clone(o.msg.Header), Data: o.msg.Data}
+			o.headers = slices.Clone(o.headers)
 		}
 		o.call.left.Add(1)
 		routed[l] = append(routed[l], o)

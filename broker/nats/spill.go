@@ -18,22 +18,22 @@ import (
 const headroom = 2048
 
 // fits reports whether the server takes a message as it is.
-func fits(c *natslink.Conn, head, body int) bool {
-	return head+headroom <= math.MaxUint16 && int64(head+headroom+body) <= c.MaxPayload()
+func fits(c *natslink.Conn, headers block, body []byte) bool {
+	size := headers.size() + headroom
+	return size <= math.MaxUint16 && int64(size+len(body)) <= c.MaxPayload()
 }
 
-// spill stores a message's body apart, and returns a stub to queue in its place, whose own body is the
-// message's headers. The server's limit counts headers, and a retry or a dead letter has more of them
-// than the message that the server took.
-func spill(ctx context.Context, c *natslink.Conn, q queue, m *nats.Msg) (*nats.Msg, error) {
-	id := nuid.Next()
-	stub := &nats.Msg{Header: nats.Header{bodyHeader: {id}}}
-	stub.Data, _ = json.Marshal(m.Header) // a map of strings, all ASCII
-	if int64(len(m.Data)) > c.MaxPayload() || !fits(c, headerSize(stub.Header), len(stub.Data)) {
-		return nil, fmt.Errorf("%w: the body has %d bytes and the headers %d, and the server's max_payload is %d",
-			broker.ErrTooLarge, len(m.Data), len(stub.Data), c.MaxPayload())
+// spill stores a message's body apart, and makes the message a stub, whose own body is its headers. The
+// server's limit counts headers, and a retry or a dead letter has more of them than the message that the
+// server took.
+func spill(ctx context.Context, c *natslink.Conn, q queue, o *outgoing) error {
+	id, body := nuid.Next(), o.body
+	o.body, _ = json.Marshal(o.headers.into(nats.Header{})) // a map of strings, all ASCII
+	if o.headers = (block{bodyHeader, id}); int64(len(body)) > c.MaxPayload() || !fits(c, o.headers, o.body) {
+		return fmt.Errorf("%w: the body has %d bytes and the headers %d, and the server's max_payload is %d",
+			broker.ErrTooLarge, len(body), len(o.body), c.MaxPayload())
 	}
-	return stub, c.Call(ctx, &nats.Msg{Subject: q.body(id), Data: m.Data}, nil)
+	return c.Call(ctx, &nats.Msg{Subject: q.body(id), Data: body}, nil)
 }
 
 // stored is a message as its stream has it.

@@ -141,7 +141,12 @@ func isClosed(c <-chan struct{}) bool {
 
 // Ask sends requests without waiting in between, and returns their answers in the same order.
 func (c *Conn) Ask(ctx context.Context, requests ...*nats.Msg) ([]*nats.Msg, error) {
-	q := &question{answers: make([]*nats.Msg, len(requests)), missing: len(requests), done: make(chan struct{})}
+	return c.AskEach(ctx, len(requests), func(i int) *nats.Msg { return requests[i] })
+}
+
+// AskEach is Ask for n requests that are made as they are sent. It is done with one before it wants the next.
+func (c *Conn) AskEach(ctx context.Context, n int, each func(i int) *nats.Msg) ([]*nats.Msg, error) {
+	q := &question{answers: make([]*nats.Msg, n), missing: n, done: make(chan struct{})}
 	if q.missing == 0 {
 		return nil, nil
 	}
@@ -157,13 +162,14 @@ func (c *Conn) Ask(ctx context.Context, requests ...*nats.Msg) ([]*nats.Msg, err
 	}()
 
 	prefix := c.inbox + strconv.FormatUint(id, 10) + "."
-	for i, request := range requests {
+	for i := range n {
+		request := each(i)
 		request.Reply = prefix + strconv.Itoa(i)
 		if err := c.Send(request); err != nil {
 			return nil, err
 		}
 	}
-	return c.await(ctx, q, len(requests))
+	return c.await(ctx, q, n)
 }
 
 func (c *Conn) await(ctx context.Context, q *question, missing int) ([]*nats.Msg, error) {
