@@ -38,6 +38,8 @@ type Publication struct {
 	To    Address
 	Delay time.Duration // it arrives no earlier; see [Delayer]
 	Message
+	// Frozen says that the body never changes, so a driver need not copy it to keep it.
+	Frozen bool
 }
 
 // Delivery is a message that a subscription or a browser holds.

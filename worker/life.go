@@ -47,7 +47,7 @@ func (s *session) carryOut(j *job, result abi.Result) (_ decision, err error) {
 		if result, err = s.sendResults(j, result); err != nil {
 			return decision{}, err
 		}
-		if result.Verdict != abi.Ack && s.config.Excuse != nil && s.config.Excuse(j.module, &result) {
+		if result.Verdict != abi.Ack && s.config.Excuse != nil && s.config.Excuse(j.module, new(result)) {
 			j.spared = true
 			d := decision{action: abi.Retry, reason: result.Reason, description: result.Description}
 			if err = s.line.requeue(j, d); !neverTaken(err) {

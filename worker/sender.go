@@ -72,8 +72,10 @@ func (s *sender) try(ctx context.Context, publications []broker.Publication) (fa
 
 // start publishes once, and returns the confirm.
 func (s *sender) start(ctx context.Context, publications []broker.Publication) <-chan error {
-	for i := 0; i < len(publications) && !s.delays; i++ {
-		publications[i].Delay = 0
+	for i := range publications {
+		if publications[i].Frozen = true; !s.delays {
+			publications[i].Delay = 0
+		}
 	}
 	return s.broker.Publish(ctx, publications...)
 }

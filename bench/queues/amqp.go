@@ -30,7 +30,7 @@ func bareAMQP(w load, settled *atomic.Int64) (stop func()) {
 	running.Go(func() { acks.flushWhenIdle(done) })
 	switch {
 	case w.handler == call:
-		for range w.concurrency {
+		for range w.handlers() {
 			running.Go(func() {
 				for d := range deliveries {
 					get(d.CorrelationId)

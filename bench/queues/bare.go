@@ -39,8 +39,10 @@ func inProcess(settled *atomic.Int64, stops ...func()) consumer {
 	}}
 }
 
-// isCopy reports whether a message has failed once, which leaves it in an envelope.
-func isCopy(body []byte) bool { return bytes.HasPrefix(body, []byte(`{"Payload":`)) }
+// isCopy reports whether a message has failed once, which the end of its envelope says.
+func isCopy(body []byte) bool {
+	return bytes.Contains(body[max(len(body)-200, 0):], []byte(`"RequeueCount":1`))
+}
 
 // copier returns what makes a copy's body, and the headers of each: the broker gets as much to store
 // as the product gives it.
@@ -49,7 +51,12 @@ func copier(w load) (body func([]byte) []byte, headers map[string]any) {
 	switch w.handler {
 	case retry:
 		rest := fmt.Appendf(nil, `,"RequeueCount":1,"MessageId":%q,"EnqueuedAt":%q,"TraceId":null,"Version":1}`, worker.NewID(), now)
-		return func(payload []byte) []byte { return slices.Concat([]byte(`{"Payload":`), payload, rest) }, nil
+		return func(body []byte) []byte {
+			if w.envelope {
+				return slices.Concat(body[:bytes.LastIndex(body, []byte(`,"RequeueCount"`))], rest)
+			}
+			return slices.Concat([]byte(`{"Payload":`), body, rest)
+		}, nil
 	case reject:
 		headers = map[string]any{
 			worker.HeaderReason: "Rejected", worker.HeaderDescription: "", worker.HeaderQueue: w.queue(), worker.HeaderAttempts: "1",

@@ -53,7 +53,7 @@ func bareJetStream(w load, settled *atomic.Int64) (stop func()) {
 			line <- waiting{m, rig.Must(js.PublishMsgAsync(&nats.Msg{Subject: subject, Header: header, Data: body(m.Data())}))}
 		}
 	} else if w.handler == call {
-		handle, waiters = func(m jetstream.Msg) { line <- waiting{Msg: m} }, w.concurrency
+		handle, waiters = func(m jetstream.Msg) { line <- waiting{Msg: m} }, w.handlers()
 	}
 	var running sync.WaitGroup
 	for range waiters {

@@ -69,6 +69,9 @@ func (w load) deliveries() int {
 	return w.n
 }
 
+// handlers is how many run at once on a host.
+func (w load) handlers() int { return cmp.Or(w.concurrency, worker.DefaultConfig("").Concurrency) }
+
 // window is the prefetch of a bare client: as deep as the product's ever gets.
 func (w load) window() int { return min(2000, 64<<20/max(w.size, 1)) }
 

@@ -1,7 +1,7 @@
 // Command queues measures the built binary, with default settings, on real brokers. Each figure is a
 // ratio to a bare client that does the same broker work in the same run, turn and turn about.
 //
-//	go run ./queues [-scale 0.1] [-sections noop,matrix] [-cells "quorum, output"]
+//	go run ./queues [-scale 0.1] [-sections noop,matrix] [-changes 2] [-cells "quorum, .*output"]
 //
 // A run fills a queue, and is timed while its middle is worked off. Then it is checked:
 // every message must have ended as it should, and the queue must be empty.
@@ -23,6 +23,7 @@ import (
 var (
 	chosen   = flag.String("sections", "", "run only these, with commas between them: "+strings.Join(names(), ", "))
 	cells    = flag.String("cells", "", "run only the cells of the matrix whose name matches this regular expression")
+	changes  = flag.Int("changes", 1, "run the cells of the matrix that differ from the plainest in up to this many ways; 5 is all")
 	scale    = flag.Float64("scale", 1, "multiply the number of messages by this")
 	rounds   = flag.Int("rounds", 0, "how many times each contender runs (default 3, and 5 in the section noop)")
 	binary   = flag.String("binary", "", "measure this binary, and build none")

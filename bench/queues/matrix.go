@@ -1,9 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/wasmworker/wasmworker/bench/internal/rig"
@@ -12,27 +15,61 @@ import (
 // wait is how long the handler's HTTP call takes.
 const wait = 10 * time.Millisecond
 
-// A cell differs from the plainest load in one thing, or in two that only make sense together.
+// A cell is a load, with the ways in which it differs from the plainest.
 type cell struct {
-	name string
+	changes []string
 	load
-	everywhere bool // or else only on the two default brokers
 }
 
-var matrixCells = []cell{
-	{"plain", load{n: 40_000, handler: ack}, true},
-	{"10 KB", load{n: 12_000, size: 10_000, handler: ack}, true},
-	{"1 MB", load{n: 340, size: 1_000_000, handler: ack}, true},
-	{"envelope", load{n: 40_000, envelope: true, handler: ack}, false},
-	{"envelope, 10 KB", load{n: 12_000, size: 10_000, envelope: true, handler: ack}, false},
-	{"output", load{n: 15_000, handler: output}, true},
-	{"retry, no delay", load{n: 12_000, handler: retry}, true},
-	{"dead letter", load{n: 15_000, handler: reject}, true},
-	{"HTTP, concurrency 16", load{n: 800, handler: call, concurrency: 16}, false},
-	{"HTTP, concurrency 256", load{n: 6000, handler: call, concurrency: 256}, false},
-	{"concurrency 1", load{n: 40_000, handler: ack, concurrency: 1}, false},
-	{"concurrency 256", load{n: 40_000, handler: ack, concurrency: 256}, false},
-	{"two hosts", load{n: 40_000, handler: ack, hosts: 2}, false},
+type change struct {
+	name  string
+	apply func(*load)
+}
+
+var dimensions = [][]change{
+	{{"10 KB", func(w *load) { w.size = 10_000 }}, {"1 MB", func(w *load) { w.size = 1_000_000 }}},
+	{{"envelope", func(w *load) { w.envelope = true }}},
+	{
+		{"output", func(w *load) { w.handler = output }}, {"retry", func(w *load) { w.handler = retry }},
+		{"dead letter", func(w *load) { w.handler = reject }}, {"HTTP", func(w *load) { w.handler = call }},
+	},
+	{{"concurrency 1", func(w *load) { w.concurrency = 1 }}, {"concurrency 256", func(w *load) { w.concurrency = 256 }}},
+	{{"two hosts", func(w *load) { w.hosts = 2 }}},
+}
+
+// matrixCells returns those that differ from the plainest in at most so many ways.
+func matrixCells(most int) []cell {
+	all := []cell{{load: load{handler: ack}}}
+	for _, dimension := range dimensions {
+		for _, base := range all {
+			for _, change := range dimension {
+				if c := (cell{append(slices.Clip(base.changes), change.name), base.load}); len(c.changes) <= most {
+					change.apply(&c.load)
+					all = append(all, c)
+				}
+			}
+		}
+	}
+	return all
+}
+
+// messages is enough for a run of about half a second.
+func (w load) messages() int {
+	n := 60_000
+	if w.site.name == external {
+		n *= 2
+	}
+	switch w.handler {
+	case ack:
+	case call:
+		n = min(10_000, 60*w.handlers()*max(w.hosts, 1))
+	default:
+		n /= 3
+	}
+	if w.site.name == embedded && w.hosts > 1 { // which then syncs for each
+		n = min(n, 6000)
+	}
+	return min(n, map[int]int{0: n, 10_000: 15_000, 1_000_000: 400}[w.size])
 }
 
 func matrix(l *lab, out rig.Table) {
@@ -41,14 +78,15 @@ func matrix(l *lab, out rig.Table) {
 	wanted := rig.Must(regexp.Compile(*cells))
 	out.Row("cell" + rateColumns)
 	for _, place := range []string{quorum, classic, embedded, external} {
-		for _, c := range matrixCells {
-			name := place + ", " + c.name
-			if !wanted.MatchString(name) || *cells == "" && !c.everywhere && place != quorum && place != embedded {
+		for _, c := range matrixCells(*changes) {
+			name := place + ", " + cmp.Or(strings.Join(c.changes, ", "), "plain")
+			if !wanted.MatchString(name) {
 				continue
 			}
-			if c.site, c.n = l.site(place), scaled(c.n); c.handler == call {
+			if c.site = l.site(place); c.handler == call {
 				c.url = server.URL
 			}
+			c.n = scaled(c.messages())
 			ours, bare := l.ours(c.load), l.bare(c.load)
 			if place == embedded {
 				// It syncs for each message that it removes, so it gets fewer.

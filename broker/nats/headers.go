@@ -2,6 +2,7 @@ package nats
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -138,28 +139,31 @@ func decode(queue string, h nats.Header, body []byte) broker.Message {
 		text = unescape
 	}
 	m := broker.Message{Body: body}
-	for _, field := range textFields(&m) {
-		*field.value = text(h.Get(field.header))
+	fields := textFields(&m)
+	for name, values := range h {
+		switch {
+		case len(values) == 0, strings.HasPrefix(name, serverPrefix):
+		case !strings.HasPrefix(name, ownPrefix):
+			if m.Headers == nil {
+				m.Headers = map[string]any{}
+			}
+			m.Headers[text(name)] = text(strings.Join(values, ", "))
+		case name == priorityHeader:
+			priority, _ := strconv.ParseUint(values[0], 10, 8)
+			m.Priority = uint8(priority)
+		case name == timestampHeader:
+			m.Timestamp, _ = time.Parse(time.RFC3339Nano, values[0])
+		default:
+			if i := slices.IndexFunc(fields[:], func(f textField) bool { return f.header == name }); i >= 0 {
+				*fields[i].value = text(values[0])
+			}
+		}
 	}
 	if m.ID == "" {
 		m.ID = h.Get(nats.MsgIdHdr)
 	}
 	if m.Exchange == "" && m.RoutingKey == "" {
 		m.RoutingKey = queue
-	}
-	for name, values := range h {
-		switch {
-		case name == priorityHeader:
-			priority, _ := strconv.ParseUint(h.Get(name), 10, 8)
-			m.Priority = uint8(priority)
-		case name == timestampHeader:
-			m.Timestamp, _ = time.Parse(time.RFC3339Nano, h.Get(name))
-		case !strings.HasPrefix(name, ownPrefix) && !strings.HasPrefix(name, serverPrefix):
-			if m.Headers == nil {
-				m.Headers = map[string]any{}
-			}
-			m.Headers[text(name)] = text(strings.Join(values, ", "))
-		}
 	}
 	return m
 }

@@ -171,8 +171,8 @@ func (s *subscription) receive(m *nats.Msg) {
 	if s.alone {
 		s.runs.passed(a.entry)
 	}
-	a.held = &holding{entry: a.entry, redelivered: count > 1 || seq <= s.heldBefore}
-	s.held[tag] = a.held
+	a.held = &holding{entry: a.entry, size: len(m.Data), redelivered: count > 1 || seq <= s.heldBefore}
+	s.held[tag], s.heldBytes = a.held, s.heldBytes+a.held.size
 	s.arrived = append(s.arrived, a)
 }
 

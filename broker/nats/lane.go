@@ -21,6 +21,8 @@ const (
 	maxBatchBytes = 8 << 20
 	// minAtomic is the size from which a batch is worth the syncs that the server spends on staging it.
 	minAtomic = 8
+	// bytesPerSync is about how much the server writes or reads in the time of a sync.
+	bytesPerSync = 256 << 10
 )
 
 // lane sends to one queue, one batch at a time.
@@ -82,7 +84,7 @@ func (l *lane) sendBatch(c *natslink.Conn, all []outgoing, size int) {
 		messages = append(messages, o)
 	}
 
-	outcome := l.store(c, messages)
+	outcome := l.store(c, messages, size)
 	var last, explained error
 	for i := range messages {
 		err := outcome(i)
@@ -119,9 +121,9 @@ func (l *lane) address(o *outgoing) {
 }
 
 // store sends messages and returns the outcome of each. On the embedded server they go as an atomic
-// batch, because only those share a sync.
-func (l *lane) store(c *natslink.Conn, messages []outgoing) func(i int) error {
-	if l.b.folder != nil && len(messages) >= minAtomic {
+// batch, because only those share a sync. But staging writes them twice, which for large ones costs more.
+func (l *lane) store(c *natslink.Conn, messages []outgoing, size int) func(i int) error {
+	if l.b.folder != nil && len(messages) >= minAtomic && size/len(messages) < bytesPerSync {
 		err := l.commit(c, messages)
 		return func(int) error { return err }
 	}

@@ -78,8 +78,11 @@ func escape(text string, safe *[256]bool, special func(i int) bool) string {
 	const hex = "0123456789ABCDEF"
 	var out strings.Builder
 	copied := 0
-	for i := range len(text) {
-		if !safe[text[i]] && special(i) {
+	for i := 0; i < len(text); i++ {
+		for i < len(text) && safe[text[i]] {
+			i++
+		}
+		if i < len(text) && special(i) {
 			out.WriteString(text[copied:i])
 			out.Write([]byte{'%', hex[text[i]>>4], hex[text[i]&15]})
 			copied = i + 1

@@ -45,7 +45,7 @@ type call struct {
 	result   chan error
 }
 
-// outgoing is one message on its way. It shares nothing with the caller, who may be gone.
+// outgoing is one message on its way. It shares nothing that may change with the caller, who may be gone.
 type outgoing struct {
 	call *call
 	to   broker.Address
@@ -78,8 +78,8 @@ func (b *Broker) Publish(ctx context.Context, publications ...broker.Publication
 		c.yield(err)
 		return c.result
 	}
-	for i, p := range publications {
-		c.outgoing[i] = c.prepare(p)
+	for i := range publications {
+		c.outgoing[i] = c.prepare(&publications[i])
 	}
 	stop := context.AfterFunc(ctx, func() { c.yield(ctx.Err()) })
 	c.finish = func() {
@@ -94,11 +94,15 @@ func (b *Broker) Publish(ctx context.Context, publications ...broker.Publication
 	return c.result
 }
 
-func (c *call) prepare(p broker.Publication) outgoing {
+func (c *call) prepare(p *broker.Publication) outgoing {
 	if p.To.Queue == "" && p.Exchange == "" && p.RoutingKey == "" {
+		p = new(*p)
 		p.Exchange, p.RoutingKey = p.To.Exchange, p.To.Key
 	}
-	o := outgoing{call: c, to: p.To, headers: encodeHeaders(&p.Message), body: bytes.Clone(p.Body)}
+	o := outgoing{call: c, to: p.To, headers: encodeHeaders(&p.Message), body: p.Body}
+	if !p.Frozen {
+		o.body = bytes.Clone(p.Body)
+	}
 	if p.Delay > 0 {
 		o.due = time.Now().Add(p.Delay)
 	}

@@ -18,7 +18,8 @@ const (
 	// syncPause is the rest that the embedded server gets between rounds of acknowledgements. Each round
 	// costs a sync, during which its stream neither delivers nor stores.
 	syncPause = 5 * time.Millisecond
-	// A purge costs a sync, and about another for each heldPerSync deliveries that are held.
+	// A purge costs a sync, and about another for each heldPerSync deliveries that are held, all of
+	// which the server reads.
 	heldPerSync = 500
 )
 
@@ -46,6 +47,7 @@ func (s *subscription) letGo(d *broker.Delivery, note func(*holding)) {
 	s.mu.Lock()
 	if h := s.held[d.Tag]; h != nil {
 		delete(s.held, d.Tag)
+		s.heldBytes -= h.size
 		s.lastLetGo = time.Now()
 		note(h)
 	}
@@ -67,7 +69,7 @@ func (s *subscription) settle(last <-chan struct{}) error {
 		}
 		s.settling = append(s.settling[:0], entries...)
 		s.acked = s.acked[:0]
-		cost := 1 + len(s.held)/heldPerSync
+		cost, reading := 1+len(s.held)/heldPerSync, s.heldBytes/bytesPerSync
 		s.mu.Unlock()
 		wake(s.wakeIntake)
 
@@ -83,7 +85,7 @@ func (s *subscription) settle(last <-chan struct{}) error {
 			}
 			continue
 		}
-		purgeable := func(stretch []entry) bool { return len(stretch) > cost && s.nothingOutBefore(stretch) }
+		purgeable := func(stretch []entry) bool { return len(stretch) > max(cost, reading) && s.nothingOutBefore(stretch) }
 		var err error
 		if entries, err = s.runs.remove(s.ctx, s.b, s.conn, s.q, entries, purgeable, s.acknowledge); err != nil {
 			return err

@@ -59,6 +59,7 @@ type subscription struct {
 	pull      pull
 	arrived   []arrival
 	held      map[uint64]*holding // by tag, from arrival until Ack or Release
+	heldBytes int
 	acked     []entry
 	settling  []entry // acknowledgements that the server does not have yet
 	released  []string
@@ -71,6 +72,7 @@ type subscription struct {
 
 type holding struct {
 	entry
+	size        int
 	redelivered bool
 }
 

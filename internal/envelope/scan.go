@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -32,6 +33,9 @@ func (m member) is(name string) bool {
 func text(value jsontext.Value) string {
 	switch value.Kind() {
 	case '"':
+		if inner := value[1 : len(value)-1]; bytes.IndexByte(inner, '\\') < 0 && utf8.Valid(inner) {
+			return string(inner)
+		}
 		s, _ := jsontext.AppendUnquote(nil, value) // half a surrogate pair becomes U+FFFD
 		return string(s)
 	case 'n':

@@ -21,6 +21,8 @@ const (
 	MaxCopied = 128 << 10
 	// More than this is given back to the system after a message, not kept warm for the next.
 	maxKept = 16 << 20
+	// The same for what an untracked memory has grown by, all of which has to be cleared to be kept.
+	maxCleared = 2 << 20
 	// Faulting a page back in costs about as much as looking at this many.
 	faultCost = 64
 )
@@ -89,21 +91,20 @@ func (m *Memory) Reset() error {
 	if m.image.file != nil {
 		return m.resetWritten()
 	}
-	if m.size-m.image.size > MaxCopied {
-		if err := discard(m.all[m.image.size:m.size]); err != nil {
-			return err
-		}
-		m.size = m.image.size
+	grown := m.all[m.image.size:m.size]
+	if m.size = m.image.size; len(grown) <= maxCleared {
+		clear(grown)
+	} else if err := discard(grown); err != nil {
+		return err
 	}
 	if m.size <= MaxCopied {
 		// Writing costs half of what comparing does, and so little need not stay untouched.
 		clear(m.all[copy(m.all, m.image.data):m.size])
-	} else {
-		for at := 0; at < m.size; at += pageSize {
-			m.restore(at)
-		}
+		return nil
 	}
-	m.size = m.image.size
+	for at := 0; at < m.size; at += pageSize {
+		m.restore(at)
+	}
 	return nil
 }
 
