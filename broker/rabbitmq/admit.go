@@ -28,10 +28,10 @@ type admission struct {
 const smallBody = 16 << 10
 
 func (b *Broker) admit(ctx context.Context, out *outlet, o *outgoing) error {
-	conn := out.ch.conn
+	conn, exchange, key := out.ch.conn, o.exchange, o.key
 	rehearse := func(size int) error {
-		_, err := share(ctx, &conn.flights, strconv.Itoa(size)+" "+o.exchange, func() (bool, error) {
-			return true, conn.rehearse(o.exchange, o.key, size)
+		_, err := share(ctx, &conn.flights, strconv.Itoa(size)+" "+exchange, func() (bool, error) {
+			return true, conn.rehearse(exchange, key, size)
 		})
 		return err
 	}

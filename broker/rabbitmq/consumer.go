@@ -3,6 +3,7 @@ package rabbitmq
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/wasmworker/wasmworker/broker"
@@ -25,15 +26,16 @@ type consumer struct {
 	intake  intake
 	copier  copier
 
-	anchored  bool
-	lastTag   uint64
-	held      int                // deliveries that the caller has and has not settled
-	backlog   []*broker.Delivery // received, and not yet the caller's
-	timer     *time.Timer        // runs while acks linger
-	lingering bool
-	stopped   bool
-	drained   bool // Deliveries is closed
-	closing   bool
+	anchored   bool
+	lastTag    uint64
+	held       int                // deliveries that the caller has and has not settled
+	backlog    []*broker.Delivery // received, and not yet the caller's
+	backlogged atomic.Int64       // its length, for the brake
+	timer      *time.Timer        // runs while acks linger
+	lingering  bool
+	stopped    bool
+	drained    bool // Deliveries is closed
+	closing    bool
 }
 
 func (b *Broker) startConsumer(ctx context.Context, conn *connection, queue string, options broker.SubscribeOptions) (*subscription, error) {
@@ -82,6 +84,7 @@ func (c *consumer) run() error {
 		if c.forward() {
 			out, next = c.deliveries, c.backlog[0]
 		}
+		c.backlogged.Store(int64(len(c.backlog)))
 		select {
 		case <-c.intake.ready:
 			c.receive(c.intake.take())

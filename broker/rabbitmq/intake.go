@@ -24,7 +24,11 @@ func (c *consumer) consume() error {
 	if c.anchored {
 		args[amqp.ConsumerTimeoutArg] = maxHold.Milliseconds()
 	}
-	next, err := c.ch.tap(c.queue, c.options.Prefetch, args)
+	var passed func() int
+	if c.turn != nil {
+		passed = func() int { return int(c.backlogged.Load()) + len(c.deliveries) }
+	}
+	next, err := c.ch.tap(c.queue, c.options.Prefetch, args, passed)
 	if err != nil {
 		return err
 	}

@@ -32,7 +32,7 @@ func (c *consumer) serve(due bool) error {
 	return nil
 }
 
-const maxAckBatch = 256
+const maxAckBatch = 128
 
 func (c *consumer) batch() int { return min(max(c.options.Prefetch/4, 1), maxAckBatch) }
 

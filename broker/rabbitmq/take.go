@@ -49,7 +49,7 @@ func (l *look) windowSize() int {
 func (l *look) takeWindow() ([]taken, error) {
 	size := l.windowSize()
 	l.windows++
-	source, err := l.ch.tap(l.queue, size, nil)
+	source, err := l.ch.tap(l.queue, size, nil, nil)
 	if err != nil {
 		return nil, err
 	}

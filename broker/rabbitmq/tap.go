@@ -18,6 +18,8 @@ type tap struct {
 	ready chan struct{} // there may be something to take
 	ended chan struct{} // closed when it is cancelled, by either side, or its channel is closed
 
+	brake *brake // or nil; only the connection's reader uses it
+
 	mu      sync.Mutex
 	arrived []taken
 }
@@ -29,14 +31,22 @@ type taken struct {
 	key string // the routing key that it came by
 }
 
-// tap starts a consumer that may hold so many deliveries.
-func (ch *channel) tap(queue string, prefetch int, args amqp.Table) (*tap, error) {
+// tap starts a consumer that may hold so many deliveries. If it is to have a brake, passed says how many of
+// those that were taken from it still wait for someone.
+func (ch *channel) tap(queue string, prefetch int, args amqp.Table, passed func() int) (*tap, error) {
 	if err := ch.Qos(prefetch, 0, false); err != nil {
 		return nil, ch.explain(err)
 	}
 	r := &ch.conn.wire.frames.receiver
 	// A quorum queue returns the messages of a channel's consumers in the order of their tags.
 	t := &tap{ch: ch, tag: fmt.Sprintf("wasmworker-%012d", r.serial.Add(1)), ready: make(chan struct{}, 1), ended: make(chan struct{})}
+	if passed != nil {
+		t.brake = &brake{waiting: func() int {
+			t.mu.Lock()
+			defer t.mu.Unlock()
+			return len(t.arrived) + passed()
+		}}
+	}
 	r.taps.Store(t.tag, t)
 	source, err := ch.Consume(queue, t.tag, false, false, false, false, args)
 	if err != nil {
@@ -59,6 +69,9 @@ func (t *tap) put(all []taken) {
 	select {
 	case t.ready <- struct{}{}:
 	default:
+	}
+	if t.brake != nil {
+		t.brake.apply(all)
 	}
 }
 
