@@ -129,6 +129,8 @@ func TestReadinessFollowsTheBroker(t *testing.T) {
 	s.configure("")
 	h := s.start()
 	h.awaitReadiness(http.StatusOK)
+	s.must("{}", "send jobs")
+	h.awaitMetric("messages_processed_total", 1) // by when the broker has saved the new queues
 
 	require.NoError(t, own.Alarm(t.Context(), true))
 	h.awaitReadiness(http.StatusServiceUnavailable)
@@ -140,6 +142,6 @@ func TestReadinessFollowsTheBroker(t *testing.T) {
 	require.NoError(t, own.Restart(t.Context()))
 	h.awaitReadiness(http.StatusOK)
 	s.must("{}", "send jobs")
-	h.awaitMetric("messages_processed_total", 1)
+	h.awaitMetric("messages_processed_total", 2)
 	assert.NotContains(t, h.drain().Stderr, rabbit.Password)
 }

@@ -17,14 +17,11 @@ type brake struct {
 	moved   time.Time  // when that last rose, or few were waiting
 }
 
-// apply is called with each batch that has come.
-func (b *brake) apply(batch []taken) {
-	size := 0
-	for _, m := range batch {
-		size += len(m.Body)
-	}
-	b.total += len(batch)
-	for most := max(brakeBytes/(1+size/len(batch)), 2); ; time.Sleep(time.Millisecond) {
+// apply is called with each batch that has come. It waits for no more than that many to be taken, so
+// the backlog stops growing and the reader keeps moving.
+func (b *brake) apply(messages, bytes int) {
+	b.total += messages
+	for most := max(brakeBytes/(1+bytes/messages), 2, b.waiting()-messages); ; time.Sleep(time.Millisecond) {
 		waiting := b.waiting()
 		if taken := b.total - waiting; taken > b.taken || waiting <= most {
 			b.taken, b.moved = taken, time.Now()

@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-
-	"github.com/wasmworker/wasmworker/broker"
 )
 
 func TestABrakeKeepsToTheCallersPaceUnlessItStops(t *testing.T) {
@@ -19,7 +17,7 @@ func TestABrakeKeepsToTheCallersPaceUnlessItStops(t *testing.T) {
 		receive := func() (most int64) {
 			for range messages {
 				most = max(most, waiting.Add(1))
-				b.apply([]taken{{Delivery: &broker.Delivery{Message: broker.Message{Body: make([]byte, 1<<20)}}}})
+				b.apply(1, 1<<20)
 			}
 			return most
 		}
@@ -35,5 +33,10 @@ func TestABrakeKeepsToTheCallersPaceUnlessItStops(t *testing.T) {
 		began := time.Now()
 		assert.EqualValues(t, messages, receive())
 		assert.InDelta(t, brakePatience, time.Since(began), float64(each))
+
+		time.AfterFunc(each, func() { waiting.Add(-2) })
+		began = time.Now() // one has been taken, and one comes
+		b.apply(1, 1<<20)
+		assert.InDelta(t, each, time.Since(began), float64(each)/2, "it does not wait for a backlog that is there already")
 	})
 }

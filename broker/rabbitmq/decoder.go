@@ -9,8 +9,8 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 )
 
-// A decoder reads the values in a frame, as the types that the client library has for them. Once it has
-// an error, it reads zeros.
+// A decoder reads the values in a frame, as the client library's types but for a table, which is a map.
+// Once it has an error, it reads zeros.
 type decoder struct {
 	rest []byte
 	err  error

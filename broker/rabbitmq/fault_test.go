@@ -170,6 +170,23 @@ func TestAConfirmThatIsHeldBackDiesWithTheBroker(t *testing.T) {
 	assert.ErrorContains(s, receive(s, confirm), "may have died")
 }
 
+func TestAPublicationThatIsNeverConfirmedIsUnhealthy(t *testing.T) {
+	s := onLatest(t)
+	address := tamper(t, s.node.Addr(), func(p []byte) int {
+		if basicAck := []byte("\x00\x3c\x00\x50"); bytes.HasPrefix(p[min(len(p), frameStart):], basicAck) {
+			return copy(p, p[frameOverhead+13:])
+		}
+		return len(p)
+	})
+	b := s.open(Options{URLs: []string{strings.Replace(s.url, s.node.Addr(), address, 1)}})
+	s.declare("q", classic, nil)
+	confirm := b.Publish(s.ctx, to("q", "0")...)
+	s.holds("q", 1)
+	s.eventually(func(c *assert.CollectT) { assert.ErrorContains(c, b.Health(s.ctx), `queue "q" has not confirmed`) })
+	assert.Empty(s, confirm)
+	s.holds("q", 1)
+}
+
 func TestSlowZerosAreNotBelieved(t *testing.T) {
 	s := onLatest(t)
 	var slowed atomic.Pointer[[]byte]

@@ -42,6 +42,9 @@ func (b *Broker) health(ctx context.Context) error {
 	if alarm.Err() != nil {
 		return context.Cause(alarm)
 	}
+	if out := b.outlet.Load(); err == nil && out != nil {
+		return out.stuck()
+	}
 	return err
 }
 

@@ -4,8 +4,9 @@ import (
 	"context"
 	"fmt"
 	"hash/maphash"
-	"slices"
+	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -24,6 +25,7 @@ const (
 type outlet struct {
 	ch       *channel
 	distrust func(broker.Address)
+	log      *slog.Logger
 	seed     maphash.Seed
 	// returns has room for a whole window, and is read only under mu. A return comes before its
 	// confirm, so whoever has seen the confirm finds the return recorded or waiting here.
@@ -48,6 +50,7 @@ func (l load) full(windows int) bool {
 type lane struct {
 	load load
 	sent []sent
+	late atomic.Bool // its oldest has waited for over confirmPatience
 }
 
 type sent struct {
@@ -70,13 +73,13 @@ type twins struct {
 	returned uint64 // those up to this number have failed
 }
 
-func newOutlet(conn *connection, distrust func(broker.Address)) (*outlet, error) {
+func newOutlet(conn *connection, distrust func(broker.Address), log *slog.Logger) (*outlet, error) {
 	ch, err := conn.open()
 	if err != nil {
 		return nil, err
 	}
 	return &outlet{
-		ch: ch, distrust: distrust, seed: maphash.MakeSeed(),
+		ch: ch, distrust: distrust, log: log, seed: maphash.MakeSeed(),
 		returns: ch.NotifyReturn(make(chan amqp.Return, 2*windowMessages)),
 		lanes:   map[broker.Address]*lane{}, twins: map[uint64]twins{},
 	}, ch.explain(ch.Confirm(false))
@@ -152,105 +155,4 @@ func (out *outlet) recordReturns() {
 			out.twins[print] = t
 		}
 	}
-}
-
-// follow reports the confirms of a lane until it is empty.
-func (out *outlet) follow(key broker.Address, l *lane) {
-	var returned []bool
-	out.mu.Lock()
-	for len(l.sent) > 0 {
-		batch := l.sent
-		out.mu.Unlock()
-		batch = confirmed(batch)
-		lost := out.outlived(batch)
-
-		out.mu.Lock()
-		out.recordReturns()
-		returned = returned[:0]
-		for _, s := range batch {
-			t := out.twins[s.print]
-			returned = append(returned, s.confirm.DeliveryTag <= t.returned)
-			if t.count--; t.count > 0 {
-				out.twins[s.print] = t
-			} else {
-				delete(out.twins, s.print)
-			}
-			out.weigh(l, -1, -s.size)
-		}
-		l.sent = l.sent[len(batch):]
-		if out.room != nil {
-			close(out.room)
-			out.room = nil
-		}
-		last := len(l.sent) == 0
-		if last {
-			delete(out.lanes, key)
-		}
-		out.mu.Unlock()
-
-		for i, s := range batch {
-			if s.safeAt != nil && lost != nil {
-				s.call.settle(lost)
-			} else {
-				s.call.settle(out.outcome(s, returned[i]))
-			}
-		}
-		if last {
-			return
-		}
-		out.mu.Lock()
-	}
-	out.mu.Unlock()
-}
-
-// confirmed waits for the first of some publications, and returns the run that has its answer.
-func confirmed(all []sent) []sent {
-	<-all[0].confirm.Done()
-	if all[0].safeAt != nil {
-		time.Sleep(time.Until(*all[0].safeAt))
-	}
-	n := 1
-	for n < len(all) && all[n].confirm.Acked() && (all[n].safeAt == nil || time.Until(*all[n].safeAt) <= 0) {
-		n++
-	}
-	return all[:n]
-}
-
-// outlived returns nil if the broker has lived through the youth of the queues that some publications went to.
-func (out *outlet) outlived(batch []sent) error {
-	if !slices.ContainsFunc(batch, func(s sent) bool { return s.safeAt != nil }) {
-		return nil
-	}
-	if err := out.ch.conn.borrow((*channel).ping); err != nil {
-		return fmt.Errorf("not confirmed, as the broker may have died before it had saved a new queue: %w", err)
-	}
-	return nil
-}
-
-func (out *outlet) outcome(s sent, returned bool) error {
-	if s.confirm.Acked() && !returned {
-		return nil
-	}
-	out.distrust(s.to)
-	switch {
-	case s.tally:
-		return nil // a retry must not fail for want of its statistics
-	case returned && s.delayed:
-		return fmt.Errorf("a delay queue on the way to %s: %w", describe(s.to), broker.ErrNotFound)
-	case returned && s.to.Queue != "":
-		return notFound("queue", s.to.Queue)
-	case returned:
-		return fmt.Errorf("%s: %w", describe(s.to), broker.ErrNoRoute)
-	case out.ch.IsClosed():
-		<-out.ch.closed
-		return blame(out.ch.cause, s)
-	}
-	return fmt.Errorf("%s: %w: a queue is full, or its node is down", describe(s.to), broker.ErrRefused)
-}
-
-func describe(to broker.Address) string {
-	if to.Queue != "" {
-		return fmt.Sprintf("queue %q", to.Queue)
-	}
-	return fmt.Sprintf("exchange %q with key %q", to.Exchange, to.Key)
 }

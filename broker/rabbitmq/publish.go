@@ -89,7 +89,7 @@ func (b *Broker) openOutlet(ctx context.Context) (*outlet, error) {
 		if err != nil {
 			return nil, err
 		}
-		out, err := newOutlet(conn, b.distrust)
+		out, err := newOutlet(conn, b.distrust, b.log)
 		if err == nil {
 			b.outlet.Store(out)
 		}

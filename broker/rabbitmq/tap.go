@@ -63,15 +63,19 @@ func (ch *channel) tap(queue string, prefetch int, args amqp.Table, passed func(
 }
 
 func (t *tap) put(all []taken) {
+	if t.brake != nil {
+		bytes := 0
+		for _, m := range all { // while they are still the reader's
+			bytes += len(m.Body)
+		}
+		defer t.brake.apply(len(all), bytes)
+	}
 	t.mu.Lock()
 	t.arrived = append(t.arrived, all...)
 	t.mu.Unlock()
 	select {
 	case t.ready <- struct{}{}:
 	default:
-	}
-	if t.brake != nil {
-		t.brake.apply(all)
 	}
 }
 

@@ -8,8 +8,8 @@ import (
 // Every body is checked to be JSON, and for a fast handler that is most of what a large one costs. These
 // functions only find where things end, which is two to four times as fast as jsontext.
 //
-// Each takes the offset at which its thing starts, and returns the one after it, or bad. Given bad, or the
-// end of the text, it returns bad. They leave UTF-8 to the caller.
+// Each takes the offset at which its thing starts, and returns the one after it, or bad. Given bad, it
+// returns bad. They leave UTF-8 to the caller.
 const bad = math.MaxInt / 2
 
 // maxDepth is also jsontext's, which words the errors.
