@@ -74,6 +74,7 @@ func (b *breaker) observe(j *job, verdict abi.Verdict, now time.Time) (spared bo
 	case b.closed == nil && b.trips(run{now, failed}):
 		b.closed, b.latest, b.openedAt, b.probeAt = make(chan struct{}), nil, now, now.Add(b.Pause)
 		b.log.Error("breaker open: nearly all messages fail, so only probes will run", "pause", b.Pause.String())
+		return false // or else a bad message that opens it alone would do so for ever
 	case b.closed != nil && j.probe && !failed:
 		close(b.closed)
 		b.closed = nil

@@ -36,7 +36,7 @@ func TestWhatOpensABreaker(t *testing.T) {
 func TestAnOpenBreakerProbesAndDoesNotSpareForEver(t *testing.T) {
 	b := &breaker{Breaker: Breaker{FailureRate: 1, Runs: 1, Pause: time.Minute}, log: slog.New(slog.DiscardHandler)}
 	now, j := time.Now(), &job{}
-	assert.True(t, b.observe(j, abi.Retry, now))
+	assert.False(t, b.observe(j, abi.Retry, now), "the run that opens it counts")
 	assert.NotNil(t, b.admit(j, now.Add(time.Second)))
 	b.observe(j, abi.Ack, now)
 	assert.True(t, b.isOpen(), "only a probe closes it")

@@ -2,7 +2,6 @@ package worker
 
 import (
 	"cmp"
-	"context"
 	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
@@ -21,31 +20,6 @@ const (
 	HeaderRequeues = "wasmworker-requeues" // the count of a body that is not wrapped in an envelope
 	HeaderReplayed = "wasmworker-replayed" // set on a dead letter that someone sent back
 )
-
-// A job is one delivery on its way through the worker.
-type job struct {
-	delivery  *broker.Delivery
-	envelope  envelope.Envelope
-	message   abi.Message
-	wraps     bool  // a copy goes in an envelope
-	anonymous bool  // it came with no id, and was given one
-	invalid   error // why the handler must not see it
-
-	place  *place          // in an ordered worker
-	runner *runner         // nil once it has stepped aside
-	module string          // the digest of the module that ran it
-	hash   string          // see fingerprint
-	notes  []note          // to erase when it is acknowledged
-	probe  bool            // it runs to test an open breaker
-	spared bool            // its failure costs no attempt
-	traced context.Context // the handler's, with its span; nil while tracing is off
-}
-
-func newJob(d *broker.Delivery, bytes bool) *job {
-	j := &job{delivery: d}
-	j.decode(bytes)
-	return j
-}
 
 // Decode returns what a handler is given for a message, or the reason why it is an InvalidMessage.
 // Its id is known even then.
@@ -103,17 +77,6 @@ func (j *job) decode(bytes bool) {
 	}
 }
 
-// requeues is how often the message has been requeued so far.
-func (j *job) requeues() int { return j.message.Attempt - 1 }
-
-// nextCount is the requeue count of the job's next run.
-func (j *job) nextCount() int {
-	if j.spared {
-		return j.requeues()
-	}
-	return j.requeues() + 1
-}
-
 // NewID returns a random UUID. An id must be unique, not secret, so it uses the cheap generator.
 func NewID() string {
 	var id uuid.UUID
@@ -121,6 +84,11 @@ func NewID() string {
 	binary.LittleEndian.PutUint64(id[8:], rand.Uint64())
 	id[6], id[8] = id[6]&0x0f|0x40, id[8]&0x3f|0x80
 	return id.String()
+}
+
+// Wraps reports whether a worker looks for an envelope in a message, and puts a copy of it in one.
+func Wraps(m *broker.Message, bytes bool) bool {
+	return !bytes && envelope.Wraps(m.ContentType) && !isCloudEvent(m.Headers)
 }
 
 // isCloudEvent recognises CloudEvents' binary mode, where the body is the event's data alone and its

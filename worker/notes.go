@@ -25,6 +25,7 @@ type note struct {
 	Kind     string    `json:"kind"`
 	Time     time.Time `json:"time"` // when it was written or, for a requeue, when the next run is due
 	Requeues int       `json:"requeues,omitempty"`
+	Lane     string    `json:"lane,omitempty"` // a hash of an ordered message's key; a note with none is of any
 }
 
 // The kinds of note.
@@ -82,6 +83,9 @@ func newNotes(b Broker, s *sender, queue string) *notes {
 // write returns once the broker has the note. Even after an error it may have it.
 func (n *notes) write(ctx context.Context, j *job, kind string, at time.Time, requeues int) (note, error) {
 	written := note{ID: NewID(), Message: j.fingerprint(), Kind: kind, Time: at.UTC(), Requeues: requeues}
+	if kind == noteRequeue {
+		written.Lane = j.place.lane()
+	}
 	body, err := json.Marshal(written)
 	if err == nil {
 		err = n.sender.send(ctx, broker.Publication{To: broker.Address{Queue: n.queue}, Message: broker.Message{Body: body}})
@@ -160,10 +164,14 @@ func (n *notes) eraseInBackground() (stop func()) {
 	return func() {
 		cancel()
 		eraser.Wait()
-		ctx, cancel := context.WithTimeout(context.Background(), grace)
-		defer cancel()
-		n.flush(ctx)
+		n.flushInGrace()
 	}
+}
+
+func (n *notes) flushInGrace() {
+	ctx, cancel := context.WithTimeout(context.Background(), grace)
+	defer cancel()
+	n.flush(ctx)
 }
 
 // sweep reads the whole queue and removes what is to be erased, unless a sweep that began after

@@ -3,6 +3,7 @@ package worker
 import (
 	"container/heap"
 	"crypto/sha256"
+	"fmt"
 	"sync"
 	"time"
 )
@@ -17,7 +18,8 @@ const OrderWindow = 20_000
 // place, unacknowledged, with its count in a note.
 type orderedLine struct {
 	*session
-	spill *spill
+	spill    *spill
+	recalled map[string]bool // the notes that have found their job; only admitAll uses it
 
 	mu     sync.Mutex
 	wake   sync.Cond
@@ -25,6 +27,8 @@ type orderedLine struct {
 	ready  byArrival
 	timers map[*job]*time.Timer
 	closed bool
+
+	underWay, weight int // the jobs between next and finish
 }
 
 // A place is a job's position in an ordered line.
@@ -36,8 +40,13 @@ type place struct {
 	body    stowed
 }
 
+func (p *place) lane() string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(p.key))) }
+
+// weight is what a job is taken to hold while it is under way.
+func (p *place) weight() int { return p.body.size + 16<<10 }
+
 func newOrderedLine(s *session) *orderedLine {
-	l := &orderedLine{session: s, spill: newSpill(s.config.SpillDir, s.log), lanes: map[string]*job{}, timers: map[*job]*time.Timer{}}
+	l := &orderedLine{session: s, spill: newSpill(s.config.SpillDir, s.log), recalled: map[string]bool{}, lanes: map[string]*job{}, timers: map[*job]*time.Timer{}}
 	l.wake.L = &l.mu
 	s.runners.Go(l.admitAll)
 	return l
@@ -81,8 +90,9 @@ func (l *orderedLine) recall(j *job) error {
 	}
 	notes, err := l.notes.read(l.intake, j)
 	for _, n := range notes {
-		if n.Kind == noteRequeue {
-			j.notes = append(j.notes, n)
+		// Equal messages with no id have one fingerprint. The note is of the first that has its key.
+		if n.Kind == noteRequeue && (n.Lane == "" || n.Lane == j.place.lane()) && !l.recalled[n.ID] {
+			j.notes, l.recalled[n.ID] = append(j.notes, n), true
 			if n.Requeues >= j.requeues() {
 				j.message.Attempt, j.place.due = n.Requeues+1, n.Time
 			}
@@ -126,7 +136,8 @@ func (l *orderedLine) schedule(j *job) {
 
 func (l *orderedLine) next() *job {
 	l.mu.Lock()
-	for len(l.ready) == 0 && !l.closed {
+	// Jobs step aside to wait for the store or the broker, so the runners alone do not bound how many are out.
+	for !l.closed && (len(l.ready) == 0 || l.underWay >= l.config.Concurrency && l.weight >= spillBudget) {
 		l.wake.Wait()
 	}
 	if l.closed {
@@ -134,6 +145,7 @@ func (l *orderedLine) next() *job {
 		return nil
 	}
 	j := heap.Pop(&l.ready).(*job)
+	l.underWay, l.weight = l.underWay+1, l.weight+j.place.weight()
 	l.mu.Unlock()
 	if err := l.spill.fetch(j, l.config.Bytes); err != nil {
 		if l.intake.Err() == nil {
@@ -160,21 +172,24 @@ func (l *orderedLine) requeue(j *job, d decision) error {
 }
 
 func (l *orderedLine) finish(j *job) {
-	p := j.place
-	if !p.due.IsZero() {
+	p, next := j.place, j
+	weight := p.weight()
+	if p.due.IsZero() {
+		l.ack(j) // first, so that no later acknowledgement of the key can overtake it
+	} else {
 		j.message.Attempt = j.nextCount() + 1
 		l.spill.stow(j)
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.schedule(j)
-		return
 	}
-	// The acknowledgement goes first, so that no later one of the key can overtake it.
-	l.ack(j)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if p.behind != nil {
-		l.schedule(p.behind)
+	if l.weight >= spillBudget {
+		l.wake.Broadcast()
+	}
+	if l.underWay, l.weight = l.underWay-1, l.weight-weight; p.due.IsZero() {
+		next = p.behind
+	}
+	if next != nil {
+		l.schedule(next)
 	} else {
 		delete(l.lanes, p.key)
 	}

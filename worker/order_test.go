@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 
 	"github.com/wasmworker/wasmworker/abi"
 	"github.com/wasmworker/wasmworker/broker"
+	"github.com/wasmworker/wasmworker/internal/state"
 	"github.com/wasmworker/wasmworker/internal/testkit"
 	"github.com/wasmworker/wasmworker/worker"
 )
@@ -116,4 +118,87 @@ func TestARetryInPlaceKeepsItsCountAndItsDelayOnTheNextHost(t *testing.T) {
 	assert.Equal(t, []int{1, 2, 3}, attempts.all())
 	assert.GreaterOrEqual(t, times.all()[1].Sub(times.all()[0]), r.Retry.Delay)
 	assert.Equal(t, "0", string(r.deadLetter().Body))
+}
+
+func TestARetryInPlaceKeepsItsCountThroughADrain(t *testing.T) {
+	r := newOrderedRig(t)
+	r.send(keyed("k", 0))
+	running := make(chan int, 1)
+	hang := func(ctx context.Context, m *abi.Message) abi.Result {
+		running <- m.Attempt
+		<-ctx.Done()
+		return retry
+	}
+	first := r.start(func(ctx context.Context, m *abi.Message) abi.Result {
+		if m.Attempt < 3 {
+			return retry
+		}
+		return hang(ctx, m)
+	})
+	testkit.Receive(t, "the third run", running)
+	first.stop()
+	r.start(hang)
+	assert.Equal(t, 3, testkit.Receive(t, "the next host's run", running))
+}
+
+func TestEqualMessagesDoNotTakeEachOthersCount(t *testing.T) {
+	r := newOrderedRig(t)
+	r.Retry.Delay = 300 * time.Millisecond
+	equal := func(key string) broker.Message {
+		return broker.Message{Headers: map[string]any{"key": key}, Body: []byte("1")}
+	}
+	r.send(equal("held"), equal("failed"), equal("failed"))
+	var failed atomic.Bool
+	first := r.start(func(ctx context.Context, m *abi.Message) abi.Result {
+		if m.Header("key") == "held" || failed.Swap(true) {
+			<-ctx.Done()
+		}
+		return retry
+	})
+	testkit.Eventually(t, "a failure", func() bool { return first.Counts().Requeued == 1 })
+	first.kill()
+
+	var runs list[string]
+	r.finish(r.start(func(_ context.Context, m *abi.Message) abi.Result {
+		runs.add(fmt.Sprint(m.Header("key"), m.Attempt))
+		return ack
+	}))
+	assert.ElementsMatch(t, []string{"held1", "failed2", "failed1"}, runs.all())
+}
+
+// counting is a store that counts the keys that are claimed at once.
+type counting struct {
+	worker.Store
+	claims atomic.Int64
+}
+
+func (c *counting) Swap(ctx context.Context, key string, old, value []byte, ttl time.Duration) (bool, []byte, error) {
+	if old == nil {
+		c.claims.Add(1)
+	}
+	return c.Store.Swap(ctx, key, old, value, ttl)
+}
+
+func TestKeysThatWaitForASlotStayOnDisk(t *testing.T) {
+	r, memory := newOrderedRig(t), state.Memory()
+	defer memory.Close()
+	store := &counting{Store: memory}
+	r.Store, r.Dedupe, r.Concurrency, r.Bytes, r.SpillDir = store, time.Hour, 1, true, t.TempDir()
+	const messages = 24
+	for n := range messages {
+		m := keyed(fmt.Sprint(n), n)
+		m.Body = make([]byte, 4<<20)
+		r.send(m)
+	}
+	arrived := make(chan struct{})
+	var done, most atomic.Int64
+	h := r.start(func(context.Context, *abi.Message) abi.Result {
+		<-arrived
+		most.Store(max(most.Load(), store.claims.Load()-done.Add(1)+1))
+		return ack
+	})
+	testkit.Eventually(t, "all to arrive", func() bool { return h.Counts().Received == messages })
+	close(arrived)
+	r.finish(h)
+	assert.LessOrEqual(t, most.Load(), int64(64/4))
 }

@@ -87,6 +87,9 @@ func (s *session) run() {
 	s.startRunner() // gives back what was prefetched, while the others may still be busy
 	s.runners.Wait()
 	s.deaths.burst.end(false)
+	if s.config.OrderBy.IsSet() && s.sub.Err() == nil {
+		s.notes.flushInGrace() // later it would hide the notes from the next host
+	}
 
 	ctx, cancel := context.WithTimeout(context.Background(), grace)
 	defer cancel()
@@ -122,7 +125,10 @@ func (s *session) ack(j *job) {
 }
 
 func (s *session) release(j *job) {
-	s.sub.Release(j.delivery)
+	// One that has failed in place goes back with the subscription, marked, so that its note is looked for.
+	if j.place == nil || len(j.notes) == 0 {
+		s.sub.Release(j.delivery)
+	}
 	s.hold(-1)
 	s.count[released].Add(1)
 }

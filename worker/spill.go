@@ -2,7 +2,9 @@ package worker
 
 import (
 	"log/slog"
+	"maps"
 	"os"
+	"slices"
 	"sync"
 
 	"github.com/wasmworker/wasmworker/internal/envelope"
@@ -15,6 +17,7 @@ type spill struct {
 	dir    string
 	log    *slog.Logger
 	budget int
+	full   int64 // the size of a segment
 
 	mu       sync.Mutex
 	inMemory int
@@ -27,7 +30,8 @@ type spill struct {
 type segment struct {
 	file   *os.File
 	size   int64
-	bodies int
+	bodies map[*stowed]bool
+	live   int64 // their bytes
 }
 
 // stowed says where a waiting job's body is.
@@ -43,7 +47,7 @@ const (
 )
 
 func newSpill(dir string, log *slog.Logger) *spill {
-	return &spill{dir: dir, log: log, budget: spillBudget, segments: map[*segment]bool{}}
+	return &spill{dir: dir, log: log, budget: spillBudget, full: segmentSize, segments: map[*segment]bool{}}
 }
 
 // stow accounts for a job that is about to wait, and takes its body away if memory is short.
@@ -52,8 +56,12 @@ func (s *spill) stow(j *job) {
 	defer s.mu.Unlock()
 	j.place.body = stowed{size: len(j.delivery.Body)}
 	if s.inMemory+j.place.body.size > s.budget && s.segments != nil {
+		sealed := s.current != nil && s.current.size >= s.full
 		err := s.write(j.delivery.Body, &j.place.body)
 		if err == nil {
+			if sealed {
+				s.compact()
+			}
 			j.delivery.Body, j.message.Payload, j.envelope = nil, nil, envelope.Envelope{}
 			return
 		}
@@ -63,13 +71,13 @@ func (s *spill) stow(j *job) {
 }
 
 func (s *spill) write(body []byte, at *stowed) error {
-	if s.current == nil || s.current.size >= segmentSize {
+	if s.current == nil || s.current.size >= s.full {
 		file, err := os.CreateTemp(s.dir, "waiting-")
 		if err != nil {
 			return err
 		}
 		_ = os.Remove(file.Name()) // so that a killed host leaves nothing; Windows refuses until it is closed
-		s.current = &segment{file: file}
+		s.current = &segment{file: file, bodies: map[*stowed]bool{}}
 		s.segments[s.current] = true
 	}
 	if _, err := s.current.file.WriteAt(body, s.current.size); err != nil {
@@ -77,15 +85,40 @@ func (s *spill) write(body []byte, at *stowed) error {
 	}
 	at.segment, at.offset = s.current, s.current.size
 	s.current.size += int64(len(body))
-	s.current.bodies++
+	s.current.bodies[at] = true
+	s.current.live += int64(len(body))
 	return nil
+}
+
+// compact empties the segments that are mostly gone. Otherwise a few bodies of a stuck key would each keep
+// a whole one. What cannot be moved stays where it is.
+func (s *spill) compact() {
+	for _, old := range slices.Collect(maps.Keys(s.segments)) {
+		if old == s.current || old.live > old.size/8 {
+			continue
+		}
+		for at := range old.bodies {
+			body := make([]byte, at.size)
+			if _, err := old.file.ReadAt(body, at.offset); err != nil || s.write(body, at) != nil {
+				return
+			}
+			s.leave(old, at)
+		}
+	}
+}
+
+func (s *spill) leave(old *segment, at *stowed) {
+	delete(old.bodies, at)
+	if old.live -= int64(at.size); len(old.bodies) == 0 {
+		s.remove(old)
+	}
 }
 
 // fetch undoes stow.
 func (s *spill) fetch(j *job, bytes bool) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	at := j.place.body
+	at := &j.place.body
 	if at.segment == nil {
 		s.inMemory -= at.size
 		return nil
@@ -94,9 +127,7 @@ func (s *spill) fetch(j *job, bytes bool) error {
 	if _, err := at.segment.file.ReadAt(j.delivery.Body, at.offset); err != nil {
 		return err
 	}
-	if at.segment.bodies--; at.segment.bodies == 0 {
-		s.remove(at.segment)
-	}
+	s.leave(at.segment, at)
 	j.open(bytes)
 	j.message.Payload = j.envelope.Payload
 	return nil

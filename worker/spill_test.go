@@ -52,3 +52,23 @@ func TestBodiesStayInMemoryWhenTheDiskRefuses(t *testing.T) {
 	require.NoError(t, s.fetch(j, false))
 	assert.Equal(t, "[1]", string(j.message.Payload))
 }
+
+func TestAStuckKeyKeepsLittleMoreDiskThanItsBodiesNeed(t *testing.T) {
+	s := newSpill(t.TempDir(), slog.Default())
+	defer s.close()
+	s.budget, s.full = 0, 1000
+	var stuck []*job
+	for i := range 5000 {
+		j := testJob("", fmt.Sprintf("[%8d]", i))
+		if s.stow(j); i%100 == 0 {
+			stuck = append(stuck, j)
+		} else {
+			require.NoError(t, s.fetch(j, false))
+		}
+	}
+	assert.LessOrEqual(t, len(s.segments), 4)
+	for i, j := range stuck {
+		require.NoError(t, s.fetch(j, false))
+		assert.Equal(t, fmt.Sprintf("[%8d]", 100*i), string(j.message.Payload))
+	}
+}

@@ -85,19 +85,24 @@ func (n *Notifier) Stop() {
 func (n *Notifier) DeadLetter(id, reason, description string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	p := &n.post
-	if p.Count++; p.Reasons == nil {
-		p.Reasons = map[string]int64{}
-	}
-	if p.Reasons[reason] > 0 || len(p.Reasons) < maxReasons {
-		p.Reasons[reason]++
-	}
-	if p.Reasons[reason] > p.Reasons[p.Reason] {
-		p.Reason, p.Description, p.MessageID = reason, description, id
-	}
+	n.post.Count++
+	n.post.add(reason, 1, Post{Reason: reason, Description: description, MessageID: id})
 	select {
 	case n.arrived <- struct{}{}:
 	default:
+	}
+}
+
+// add counts a reason, and takes an example of it for its own if that is now the commonest.
+func (p *Post) add(reason string, count int64, example Post) {
+	if p.Reasons == nil {
+		p.Reasons = map[string]int64{}
+	}
+	if p.Reasons[reason] > 0 || len(p.Reasons) < maxReasons {
+		p.Reasons[reason] += count
+	}
+	if example.Reason == reason && p.Reasons[reason] > p.Reasons[p.Reason] {
+		p.Reason, p.Description, p.MessageID = reason, example.Description, example.MessageID
 	}
 }
 
@@ -154,6 +159,9 @@ func (n *Notifier) tell(ctx context.Context) bool {
 	_ = n.Store.Set(releasing, n.Key, nil, 0) // or else it expires
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	for reason, count := range n.post.Reasons { // which came meanwhile
+		p.add(reason, count, n.post)
+	}
 	p.Count += n.post.Count
 	n.post = p
 	return false
