@@ -5,7 +5,9 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net"
+	"os"
 	"os/exec"
+	"syscall"
 	"testing"
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
@@ -90,6 +92,15 @@ func TestAModuleFromARegistry(t *testing.T) {
 
 	h.drain()
 	r.stop()
-	s.start()
+	h = s.start()
 	assert.Equal(t, second, s.query("status tag")[0]["module"], "a registry that is down does not stop a restart")
+
+	pulled := func() int {
+		files, _ := os.ReadDir(s.path(".wasmworker/pulled"))
+		return len(files)
+	}
+	require.Equal(t, 2, pulled())
+	s.write("wasmworker.yaml", fmt.Sprintf("workers: {tag: {module: '%s:v1'}}", address))
+	require.NoError(t, h.Signal(syscall.SIGHUP))
+	testkit.Eventually(t, "the module of a worker that has gone to go too", func() bool { return pulled() == 1 })
 }

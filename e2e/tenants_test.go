@@ -12,12 +12,15 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/wasmworker/wasmworker/abi"
+	"github.com/wasmworker/wasmworker/internal/testkit"
 	"github.com/wasmworker/wasmworker/internal/testkit/program"
 )
 
@@ -256,4 +259,72 @@ func TestTheAPIOverTLS(t *testing.T) {
 	assert.Len(t, s.query("status"), 1)
 	assert.Contains(t, s.try("", "status --token wrong").Stderr, "token")
 	assert.Equal(t, 1, s.try("", "status --host "+strings.Replace(h.URL, "https", "http", 1)).Status)
+}
+
+func TestAWorkerThatIsMadeAgainWhileItIsDeletedKeepsItsNewModule(t *testing.T) {
+	s := newSite(t)
+	s.write("wasmworker.yaml", "")
+	h, g := s.listen(), s.gate()
+	token, apply := s.tenant("acme --allow-http "+g.URL), "workers: {jobs: {"+g.allow()+"}}"
+	s.must(apply, "worker apply"+token)
+	s.must("", "deploy jobs puppet.wasm"+token)
+	s.must(g.message("/held"), "send jobs"+token)
+	testkit.Receive(t, "the call", g.arrived)
+
+	deleted := make(chan error)
+	go func() { deleted <- s.try("", "worker delete jobs"+token).Err() }()
+	testkit.Eventually(t, "the worker to go", func() bool { return len(s.query("status"+token)) == 0 })
+	s.must(apply, "worker apply"+token)
+	digest := s.saying("new.wasm", "new", abi.Ack)
+	s.must("", "deploy jobs new.wasm"+token)
+	g.open()
+	require.NoError(t, testkit.Receive(t, "the delete", deleted))
+	h.drain()
+	s.listen()
+	s.awaitStatus("jobs"+token, "module", digest)
+}
+
+func TestASlowRegistryDoesNotHoldUpAShutdown(t *testing.T) {
+	s := newSite(t)
+	s.write("wasmworker.yaml", "")
+	h, g := s.listen(), s.gate()
+	token := s.tenant("acme --allow-http " + g.URL)
+	applied := make(chan program.Result)
+	go func() {
+		applied <- s.try("workers: {w: {module: 'oci://"+strings.TrimPrefix(g.URL, "http://")+"/slow:v1'}}", "worker apply"+token)
+	}()
+	testkit.Receive(t, "the pull", g.arrived)
+	require.NoError(t, h.Signal(syscall.SIGTERM))
+	select {
+	case <-h.Ended():
+	case <-time.After(15 * time.Second): // what the manual allows beyond the drain
+		t.Error("the host is still up")
+	}
+	g.open()
+	<-applied
+}
+
+func TestAnOperatorsWorkerOfATenant(t *testing.T) {
+	s := newSite(t)
+	s.write("wasmworker.yaml", "tenants: {acme: {backlog: 3}}")
+	s.must("", "check")
+	s.configure("tenants: {acme: {backlog: 3}}", "tenant: acme", "dlq: shared")
+	s.start()
+	token := " --token " + strings.TrimSpace(s.must("", "tenant token acme").Stdout)
+	s.must("Confidential", "send shared")
+	s.must("not JSON\nnot JSON\n", "send jobs --lines"+token)
+	s.awaitCount("shared", 3)
+	assert.Contains(t, s.try("1", "send jobs"+token).Stderr, "backlog is full", "dead letters count")
+	assert.Equal(t, []any{"not JSON", "not JSON"}, column(s.query("dlq list jobs"+token), "payload"))
+	assert.Len(t, s.query("dlq list jobs"), 3)
+}
+
+func TestAnEmptyTokenOrHostIsRefused(t *testing.T) {
+	s := newSite(t)
+	for _, name := range []string{"token", "host"} {
+		s.Env = nil
+		assert.Contains(t, s.try("1", "send jobs --"+name+"=").Stderr, "--"+name+" is empty")
+		s.Env = []string{"WASMWORKER_" + strings.ToUpper(name) + "="}
+		assert.Equal(t, 2, s.try("1", "send jobs").Status)
+	}
 }

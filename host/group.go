@@ -16,6 +16,7 @@ type Group struct {
 	share           *gate.Share
 	mostMemory      int64 // half of the host's, or 0
 	memory, running budget.Budget
+	snapshots, idle allowance
 
 	capped atomic.Bool
 	mu     sync.Mutex
@@ -28,7 +29,7 @@ type Group struct {
 type Limits struct {
 	Weight      int     // its share of the CPUs when they are short; a module with no group has 1
 	CPU         float64 // the most cores that it uses, even of an idle machine
-	Memory      int64   // the most that the memory limits of its running messages add up to; never above half of the host's
+	Memory      int64   // the most that the memory limits of its running messages add up to; never above half of the host's. See also [LeastKept]
 	Concurrency int     // the most messages that it runs at once
 }
 
@@ -44,6 +45,8 @@ func (g *Group) SetLimits(l Limits) {
 		l.Memory = min(cmp.Or(l.Memory, g.mostMemory), g.mostMemory)
 	}
 	g.memory.SetTotal(l.Memory)
+	g.snapshots.follow(l.Memory)
+	g.idle.follow(l.Memory)
 	g.running.SetTotal(int64(l.Concurrency))
 	g.mu.Lock()
 	defer g.mu.Unlock()

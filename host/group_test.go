@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -149,4 +150,27 @@ func TestALargeInstanceThatCannotShareASnapshotKeepsNoneOfItsOwn(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, abi.Ack, result.Verdict)
 	assert.Nil(t, in.origin)
+}
+
+func TestWhatAGroupKeepsBetweenMessagesIsBounded(t *testing.T) {
+	r := newRuntime(t, Options{})
+	group := r.NewGroup()
+	group.SetLimits(Limits{Memory: 64 << 20})
+	require.EqualValues(t, LeastKept, group.snapshots.most.Load())
+	group.snapshots.most.Store(5 << 20)
+	group.idle.most.Store(3 << 20)
+	wasm := testkit.Wat(t, `(module (memory (export "memory") 32)
+		(func (export "_initialize") (memory.fill (i32.const 0) (i32.const 1) (i32.const 0x200000)))
+		(func (export "wasmworker_handle_v1") (param i32) (result i32) (memory.fill (i32.const 0) (i32.const 2) (i32.const 0x200000)) (i32.const 1)))`)
+	first, second := loadInto(t, r, wasm, Settings{Group: group}), loadInto(t, r, wasm, Settings{Group: group})
+	_, err := r.Load(t.Context(), wasm, Settings{Group: group})
+	assert.ErrorContains(t, err, "past 5")
+
+	for _, m := range []*Module{first, second, first, second} {
+		assert.Equal(t, abi.Ack, handle(t, m, "").Verdict)
+	}
+	assert.Equal(t, 1, len(first.pool.idle)+len(second.pool.idle), "there is room for one idle instance")
+
+	require.NoError(t, errors.Join(first.Close(), second.Close()))
+	assert.Zero(t, group.snapshots.used.Load()+group.idle.used.Load())
 }

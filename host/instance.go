@@ -33,7 +33,8 @@ type instance struct {
 
 	origin     *origin // nil until it has one
 	ownsOrigin bool
-	resizing   bool // see announceSize
+	kept       holding // of its group's idle instances
+	resizing   bool    // see announceSize
 
 	run
 }
@@ -84,6 +85,7 @@ func (in *instance) close() {
 	if in.wasm != nil {
 		_ = in.wasm.Close(context.Background())
 	}
+	in.kept.give()
 	in.system.Close()
 	_ = in.memory.Close()
 	if in.ownsOrigin {

@@ -23,6 +23,7 @@ type Module struct {
 	group     *Group       // or nil
 	slowUntil atomic.Int64 // by the clock of now
 	pool      pool
+	kept      holding // of its group's snapshots
 	close     func() error
 
 	// origin is what every instance starts from, or nil if each has to make its own.
@@ -86,6 +87,9 @@ func (r *Runtime) Load(ctx context.Context, wasm []byte, settings Settings) (_ *
 	if err := m.prepare(ctx); err != nil {
 		return nil, err
 	}
+	if err := m.keepSnapshot(); err != nil {
+		return nil, err
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.modules[m] = struct{}{}
@@ -123,9 +127,10 @@ func (m *Module) Handle(ctx context.Context, message *abi.Message) (abi.Result, 
 			return abi.Result{}, err
 		}
 	}
+	in.kept.give()
 	result, err := in.handle(ctx, message)
 	result.CPU += making
-	if in.reset() {
+	if in.rest() {
 		kept = in
 	} else {
 		in.close()
@@ -163,6 +168,7 @@ func (m *Module) Close() error { return m.close() }
 
 func (m *Module) free() error {
 	m.pool.close()
+	m.kept.give()
 	var errs []error
 	if m.origin != nil {
 		errs = append(errs, m.origin.close())

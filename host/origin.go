@@ -113,7 +113,7 @@ func (m *Module) prepare(ctx context.Context) (err error) {
 	if shareable || !fresh {
 		m.origin, in.ownsOrigin = in.origin, false
 	}
-	if in.reset() {
+	if in.rest() {
 		m.pool.idle, in = append(m.pool.idle, in), nil
 	}
 	return nil

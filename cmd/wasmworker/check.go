@@ -27,7 +27,7 @@ func checkCommand(c *cli) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if len(conf.Workers) == 0 {
+			if len(conf.Workers)+len(conf.Tenants) == 0 {
 				return badInput("%w, or check one module: wasmworker check MODULE", noWorkers(conf))
 			}
 			for setting, tls := range map[string]config.TLS{"broker": conf.Broker.TLS, "state": conf.State.TLS, "http": conf.HTTP.TLS} {
@@ -40,6 +40,9 @@ func checkCommand(c *cli) *cobra.Command {
 				return err
 			}
 			defer closeRuntime()
+			if len(conf.Workers) == 0 {
+				c.out.done(map[string]string{"config": conf.File}, "%s: ok", conf.File)
+			}
 			for _, name := range conf.WorkerNames() {
 				w := conf.Workers[name]
 				module, err := service.LoadModule(cmd.Context(), runtime, conf, name, nil, c.log)

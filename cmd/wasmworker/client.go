@@ -31,11 +31,9 @@ func (c *cli) onBroker(do work) func(*cobra.Command, []string) error {
 
 func (c *cli) withClient(do work, needsHost func(*cobra.Command, []string) bool) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		// An empty --token, from a variable that was not set, must not turn a tenant into the operator.
-		if cmd.Flags().Changed("token") && c.token == "" {
-			return badInput("--token is empty")
+		if err := cmp.Or(fromFlagOrEnvironment(cmd, "host", &c.host), fromFlagOrEnvironment(cmd, "token", &c.token)); err != nil {
+			return err
 		}
-		c.host, c.token = cmp.Or(c.host, os.Getenv("WASMWORKER_HOST")), cmp.Or(c.token, os.Getenv("WASMWORKER_TOKEN"))
 		from := config.Sources{For: config.Queues}
 		if needsHost(cmd, args) {
 			from.For = config.FindingHost
@@ -58,6 +56,20 @@ func (c *cli) withClient(do work, needsHost func(*cobra.Command, []string) bool)
 		defer api.Close()
 		return do(cmd.Context(), api, args)
 	}
+}
+
+// fromFlagOrEnvironment refuses a value that is given and empty, as after a command that failed. That must not
+// turn a tenant into the operator, or a host elsewhere into this one.
+func fromFlagOrEnvironment(cmd *cobra.Command, flag string, value *string) error {
+	source, given := "--"+flag, cmd.Flags().Changed(flag)
+	if !given {
+		source = "WASMWORKER_" + strings.ToUpper(flag)
+		*value, given = os.LookupEnv(source)
+	}
+	if given && *value == "" {
+		return badInput("%s is empty; give it a value, or leave it out", source)
+	}
+	return nil
 }
 
 // table prints an operation's results as JSON, or as rows under a header.

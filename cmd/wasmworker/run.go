@@ -31,7 +31,7 @@ func runCommand(c *cli) *cobra.Command {
 		Args: takes(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if (len(args) == 1) != (queue != "") {
-				return badInput("a MODULE and --queue go together: wasmworker run handler.wasm --queue NAME")
+				return badInput("a MODULE and --queue go together: wasmworker run handler.wasm --queue NAME; a config is named with -c FILE")
 			}
 			var chosen choice
 			if queue != "" {
@@ -71,6 +71,7 @@ func (c *cli) run(ctx context.Context, conf *config.Config, untilEmpty bool, rel
 		return err
 	}
 	defer server.Close()
+	defer s.Stop() // or else the server would wait for a request that waits for a slow registry
 
 	if err = s.Start(ctx); err == nil {
 		reloading, stop := context.WithCancel(ctx)

@@ -73,7 +73,8 @@ func (c *call) letters(in *Selection, work func(deadletter.Queue, deadletter.Sel
 		return unknown
 	}
 	queue := deadletter.Queue{Broker: c.service.Broker, Name: string(w.DLQ), Source: w.Queue, Owned: c.service.Serving(string(w.DLQ)) == nil}
-	if _, err := os.Stat(string(c.service.Config().DataDir)); err == nil { // the system's folder may be in memory
+	queue.Strict = c.tenant != nil && !u.Submitted && string(w.DLQ) != w.Queue+".dlq" // the operator may have shared it
+	if _, err := os.Stat(string(c.service.Config().DataDir)); err == nil {            // the system's folder may be in memory
 		queue.TempDir, _ = service.DataFolder(c.service.Config(), "tmp")
 	}
 	return work(queue, selector, &w)

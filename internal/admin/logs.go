@@ -37,9 +37,11 @@ var Logs = many(route{id: "logs", method: http.MethodGet, path: "/logs", summary
 			} else {
 				return err
 			}
+			before := read
+			read = map[*journal.Journal]int{} // which lets go of deleted workers
 			for _, u := range units {
 				var lines []LogLine
-				lines, read[u.Journal] = u.Journal.Read(read[u.Journal], most)
+				lines, read[u.Journal] = u.Journal.Read(before[u.Journal], most)
 				if err := emitAll(lines, nil, emit); err != nil {
 					return err
 				}

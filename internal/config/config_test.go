@@ -128,7 +128,7 @@ func TestErrorsNameThePlaceAndTheFix(t *testing.T) {
 		worker + "dlq: a":                                       `workers.a.dlq: it is the worker's own queue`,
 		worker + "queue: wasmworker.x":                          `are kept for wasmworker's own queues`,
 		worker + "output: ${NOPE}":                              `workers.a.output: the environment variable NOPE is not set`,
-		worker + "module: b.wasm":                               `"module" already defined at line 3`,
+		worker + "module: b.wasm":                               `"module" is already defined at line 3`,
 		worker + "Module: b.wasm":                               `given twice`,
 		worker + "env: {A: ${B}}":                               `put "${NAME}" in quotes`,
 		worker + "allow: {http: [example.com]}":                 `workers.a.allow.http: `,

@@ -47,11 +47,9 @@ type off struct{}
 
 // read returns the setting at path as maps, lists and typed values, or nil if it is left empty.
 func (s *layer) read(node *yaml.Node, path []string, t reflect.Type, tag reflect.StructTag) (any, error) {
-	for node.Kind == yaml.AliasNode {
-		node = node.Alias
-	}
-	if s.budget -= 1 + len(node.Value)/64; s.budget < 0 {
-		return nil, s.errorAt(node, nil, errors.New("it holds too many values"))
+	node, err := s.enter(node, 1)
+	if err != nil {
+		return nil, err
 	}
 	switch {
 	case node.Tag == "!!null":
@@ -92,6 +90,56 @@ func (s *layer) readText(text string, t reflect.Type, tag reflect.StructTag) (_ 
 	return s.parseValue(text, t)
 }
 
+// enter follows an alias, and charges the budget for so many values.
+func (s *layer) enter(node *yaml.Node, values int) (*yaml.Node, error) {
+	for node.Kind == yaml.AliasNode {
+		node = node.Alias
+	}
+	if s.budget -= values + len(node.Value)/64; s.budget < 0 {
+		return nil, s.errorAt(node, nil, errors.New("it holds too many values"))
+	}
+	return node, nil
+}
+
+// gather adds the keys of a mapping that children lacks, and then those that it merges with <<. The
+// library's own way compares each key with every other, and words an error for each pair that is equal.
+func (s *layer) gather(mapping *yaml.Node, path []string, children map[string]*yaml.Node) error {
+	lines := map[string]int{}
+	var merged []*yaml.Node
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		key, err := s.enter(pair[0], 0)
+		switch first, repeated := lines[pair[0].Value]; {
+		case err != nil:
+			return err
+		case key.Kind != yaml.ScalarNode:
+			return s.errorAt(key, path, errors.New("a key is one value, not a list or keys"))
+		case repeated:
+			return s.errorAt(key, path, fmt.Errorf("the key %.100q is already defined at line %d", key.Value, first))
+		case key.Tag == "!!merge" && pair[1].Kind == yaml.SequenceNode:
+			merged = pair[1].Content
+		case key.Tag == "!!merge":
+			merged = pair[1:]
+		case children[key.Value] == nil:
+			children[key.Value] = pair[1]
+		}
+		lines[pair[0].Value] = key.Line
+	}
+	for _, other := range merged {
+		const mergeCost = 5 // which also bounds a mapping that merges itself
+		other, err := s.enter(other, mergeCost+len(cmp.Or(other.Alias, other).Content)/2)
+		if err == nil && other.Kind != yaml.MappingNode {
+			err = s.errorAt(other, path, errors.New("<< takes keys, or a list of sets of them"))
+		}
+		if err == nil {
+			err = s.gather(other, path, children)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // readList takes one item as a list of one.
 func (s *layer) readList(node *yaml.Node, path []string, item reflect.Type) (any, error) {
 	items := node.Content
@@ -119,9 +167,9 @@ func (s *layer) readKeys(node *yaml.Node, path []string, t reflect.Type) (any, e
 		}
 		return nil, s.errorAt(node, path, fmt.Errorf("takes keys, such as {%s: …}", example))
 	}
-	var children map[string]yaml.Node
-	if err := node.Decode(&children); err != nil { // resolves << and finds repeated keys
-		return nil, s.errorAt(node, path, fmt.Errorf("%s", strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: unmarshal errors:")), " ")))
+	children := map[string]*yaml.Node{}
+	if err := s.gather(node, path, children); err != nil {
+		return nil, err
 	}
 	values := map[string]any{}
 	for _, written := range slices.Sorted(maps.Keys(children)) {
@@ -133,12 +181,12 @@ func (s *layer) readKeys(node *yaml.Node, path []string, t reflect.Type) (any, e
 			return nil, s.errorAt(keyNode(node, written), append(path, written), unknownKey(written, t))
 		}
 		if _, repeated := values[key]; repeated {
-			return nil, s.errorAt(&child, append(path, key), fmt.Errorf("given twice, in different spellings"))
+			return nil, s.errorAt(child, append(path, key), fmt.Errorf("given twice, in different spellings"))
 		}
 		if !s.purpose.needs(field) {
 			continue
 		}
-		value, err := s.read(&child, append(path, key), field.Type, field.Tag)
+		value, err := s.read(child, append(path, key), field.Type, field.Tag)
 		if err != nil {
 			return nil, err
 		}

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"regexp"
+	"time"
 )
 
 // What comes through the API or out of the state store is read by the same rules as a file, but never
@@ -63,4 +65,44 @@ func Parse[T Worker | Tenant](name string, text []byte, target *T) error {
 	}
 	*target = merged
 	return nil
+}
+
+// The bounds of what a tenant submits, beside its limits.
+const (
+	MaxSubmission     = 256 << 10
+	maxSubmittedName  = 100
+	maxSubmittedItems = 100
+	maxTenantTimeout  = 15 * time.Minute
+)
+
+var submittedName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
+
+// CheckSubmitted finds what a worker that came through the API may not have, whoever sent it. It
+// fills in the settings that follow from the name, and its error starts with the setting.
+func (c *Config) CheckSubmitted(name string, w *Worker, t *Tenant) error {
+	switch {
+	case !submittedName.MatchString(name):
+		return errors.New("name: it may have up to 64 letters, digits, dots, - and _")
+	case w.Module.IsPath():
+		return errors.New("module: a tenant's module is managed or an oci:// address, not a path on the host")
+	case len(w.Files) > 0:
+		return errors.New("files: a tenant cannot name folders of the host")
+	case w.HTTPCA != "":
+		return errors.New("http_ca: a tenant cannot name files of the host")
+	case w.Tenant != "":
+		return errors.New("tenant: leave it out; the token, or --tenant, says whose worker it is")
+	case w.Timeout > maxTenantTimeout:
+		return fmt.Errorf("timeout: a tenant's is at most %s", maxTenantTimeout)
+	case len(w.Bindings) > maxSubmittedItems || len(w.Allow.Publish) > maxSubmittedItems:
+		return fmt.Errorf("bindings: these, and allow.publish, are at most %d each", maxSubmittedItems)
+	}
+	if err := c.CheckWorker(name, w); err != nil {
+		return err
+	}
+	for _, queue := range w.Destinations() {
+		if len(queue) > maxSubmittedName {
+			return fmt.Errorf("queue: %.20q… is longer than %d bytes", queue, maxSubmittedName)
+		}
+	}
+	return t.Admit(w)
 }

@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/wasmworker/wasmworker/host"
 	"github.com/wasmworker/wasmworker/internal/source"
@@ -107,46 +106,6 @@ func Origin(address string) string {
 	}
 	usual := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
 	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), usual)
-}
-
-// The bounds of what a tenant submits, beside its limits.
-const (
-	MaxSubmission     = 256 << 10
-	maxSubmittedName  = 100
-	maxSubmittedItems = 100
-	maxTenantTimeout  = 15 * time.Minute
-)
-
-var submittedName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
-
-// CheckSubmitted finds what a worker that came through the API may not have, whoever sent it. It
-// fills in the settings that follow from the name, and its error starts with the setting.
-func (c *Config) CheckSubmitted(name string, w *Worker, t *Tenant) error {
-	switch {
-	case !submittedName.MatchString(name):
-		return errors.New("name: it may have up to 64 letters, digits, dots, - and _")
-	case w.Module.IsPath():
-		return errors.New("module: a tenant's module is managed or an oci:// address, not a path on the host")
-	case len(w.Files) > 0:
-		return errors.New("files: a tenant cannot name folders of the host")
-	case w.HTTPCA != "":
-		return errors.New("http_ca: a tenant cannot name files of the host")
-	case w.Tenant != "":
-		return errors.New("tenant: leave it out; the token, or --tenant, says whose worker it is")
-	case w.Timeout > maxTenantTimeout:
-		return fmt.Errorf("timeout: a tenant's is at most %s", maxTenantTimeout)
-	case len(w.Bindings) > maxSubmittedItems || len(w.Allow.Publish) > maxSubmittedItems:
-		return fmt.Errorf("bindings: these, and allow.publish, are at most %d each", maxSubmittedItems)
-	}
-	if err := c.CheckWorker(name, w); err != nil {
-		return err
-	}
-	for _, queue := range w.Destinations() {
-		if len(queue) > maxSubmittedName {
-			return fmt.Errorf("queue: %.20q… is longer than %d bytes", queue, maxSubmittedName)
-		}
-	}
-	return t.Admit(w)
 }
 
 // Destinations returns the queues that a worker takes from or may send to.

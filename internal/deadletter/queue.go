@@ -27,6 +27,7 @@ type Queue struct {
 	Name    string // the dead-letter queue
 	Source  string // the worker's queue
 	Owned   bool   // see [broker.BrowseOptions]
+	Strict  bool   // letters that do not name Source are another's, and are not even shown
 	TempDir string // for lists that outgrow memory; "" is the system's
 
 	patience, round time.Duration // tests shorten the defaults
@@ -69,7 +70,7 @@ func (q Queue) look(ctx context.Context, f *filter, see func(*sighting) error) e
 // List shows visit the selected letters, oldest first. The queue is free again before the first is
 // shown, so a slow reader keeps nobody waiting. An error from visit ends the list, and is returned.
 func (q Queue) List(ctx context.Context, selector Selector, visit func(*Letter) error) error {
-	f, err := newFilter(selector, q.Source)
+	f, err := q.filter(selector)
 	if err != nil {
 		return err
 	}

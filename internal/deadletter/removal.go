@@ -44,7 +44,7 @@ type removal struct {
 }
 
 func (r *removal) run(ctx context.Context, selector Selector) (done int, err error) {
-	if r.filter, err = newFilter(selector, r.Source); err != nil {
+	if r.filter, err = r.Queue.filter(selector); err != nil {
 		return 0, err
 	}
 	// Taking all at full speed needs one look, which ends by itself where the queue ended at its start.

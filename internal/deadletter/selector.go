@@ -39,14 +39,15 @@ func badRequest(format string, args ...any) error { return requestError{fmt.Erro
 type filter struct {
 	Selector
 	source string
+	strict bool
 	ids    map[string]bool
 	match  []byte
 	detail detail
 	after  cursor
 }
 
-func newFilter(s Selector, source string) (f *filter, err error) {
-	f = &filter{Selector: s, source: source, ids: map[string]bool{}, match: bytes.ToLower([]byte(s.Match))}
+func (q Queue) filter(s Selector) (f *filter, err error) {
+	f = &filter{Selector: s, source: q.Source, strict: q.Strict, ids: map[string]bool{}, match: bytes.ToLower([]byte(s.Match))}
 	for _, id := range s.IDs {
 		f.ids[id] = true
 	}
@@ -78,7 +79,7 @@ func (s *Selector) picksAll() bool {
 // picks tries the cheap conditions first.
 func (f *filter) picks(s *sighting) bool {
 	from := header(&s.Message, worker.HeaderQueue) // workers may share a dead-letter queue
-	return (from == "" || from == f.source) &&
+	return (from == "" && !f.strict || from == f.source) &&
 		(f.Reason == "" || strings.EqualFold(f.Reason, s.reason)) &&
 		(f.Module == "" || strings.HasPrefix(bareDigest(s.module), f.Module)) &&
 		(f.Since.IsZero() || !s.at.IsZero() && !s.at.Before(f.Since)) &&

@@ -27,7 +27,7 @@ const MaxGroups = 1000
 
 // Summary groups the selected letters by reason, description and module, largest group first.
 func (q Queue) Summary(ctx context.Context, selector Selector) ([]Group, error) {
-	f, err := newFilter(selector, q.Source)
+	f, err := q.filter(selector)
 	if err != nil {
 		return nil, err
 	}

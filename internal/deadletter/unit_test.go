@@ -118,7 +118,7 @@ func TestGroupsAreBoundedAndTheirKeysSelectThem(t *testing.T) {
 		}
 		total := 0
 		for _, g := range groups {
-			f, err := newFilter(Selector{Group: g.Key}, "")
+			f, err := Queue{}.filter(Selector{Group: g.Key})
 			require.NoError(t, err)
 			assert.Len(t, slices.DeleteFunc(slices.Clone(all), func(s *sighting) bool { return !f.picks(s) }), g.Count, name)
 			total += g.Count

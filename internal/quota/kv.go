@@ -1,4 +1,4 @@
-// Package quota holds a tenant to its limits on what it stores: key-value data and queued messages.
+// Package quota holds a tenant to its limits on key-value data, queued messages and log lines.
 package quota
 
 import (
@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"math/bits"
+	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -30,17 +31,22 @@ type KV struct {
 	shared  tally // as last read
 	pending tally // this host's changes since
 	used    int64 // the sum of both
-	syncing sync.Mutex
+
+	syncing          sync.Mutex
+	sending          tally // the part of pending that may or may not have been stored
+	receipt, settled int64 // of that part, and of the one before
 }
 
-// A tally is a number of bytes for each time at which some become free.
+// A tally is a number of bytes for each time at which some become free. An entry at a negative time is a
+// receipt, by which changes that are sent twice are added once. Its number is when it may be dropped.
 type tally map[int64]int64
 
 const (
-	tallyKey   = "tally"
-	keyPrefix  = "data/"
-	headerSize = 8
-	entryCost  = 64 // about what a store spends on a key beside its bytes
+	tallyKey    = "tally"
+	keyPrefix   = "data/"
+	headerSize  = 8
+	receiptLife = 24 * time.Hour
+	entryCost   = 64 // about what a store spends on a key beside its bytes
 )
 
 // ErrFull is a write that would take a tenant past its kv_size.
@@ -149,7 +155,10 @@ func (k *KV) Sync(ctx context.Context) (err error) {
 	k.syncing.Lock()
 	defer k.syncing.Unlock()
 	k.mu.Lock()
-	sent := maps.Clone(k.pending)
+	if k.sending == nil && len(k.pending) > 0 {
+		k.sending, k.receipt = maps.Clone(k.pending), -1-rand.Int64()
+	}
+	sent := k.sending
 	k.mu.Unlock()
 
 	var shared tally
@@ -157,7 +166,11 @@ func (k *KV) Sync(ctx context.Context) (err error) {
 		shared, err = catalog.Get[tally](ctx, k.store, tallyKey)
 	} else {
 		shared, err = catalog.Update(ctx, k.store, tallyKey, func(t *tally) error {
-			*t = t.plus(sent, 1)
+			if (*t)[k.receipt] == 0 {
+				*t = t.plus(sent, 1)
+				maps.DeleteFunc(*t, func(at, _ int64) bool { return at < 0 && at == k.settled })
+				(*t)[k.receipt] = time.Now().Add(receiptLife).Unix()
+			}
 			return nil
 		})
 	}
@@ -167,8 +180,11 @@ func (k *KV) Sync(ctx context.Context) (err error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.shared, k.pending, k.used = shared, k.pending.plus(sent, -1), 0
-	for _, bytes := range k.shared.plus(k.pending, 1) {
-		k.used += max(bytes, 0)
+	k.sending, k.settled = nil, k.receipt
+	for free, bytes := range k.shared.plus(k.pending, 1) {
+		if free >= 0 {
+			k.used += max(bytes, 0)
+		}
 	}
 	return nil
 }
@@ -180,6 +196,6 @@ func (t tally) plus(other tally, sign int64) tally {
 	for free, bytes := range other {
 		sum[free] += sign * bytes
 	}
-	maps.DeleteFunc(sum, func(free, bytes int64) bool { return bytes == 0 || free != 0 && free <= now })
+	maps.DeleteFunc(sum, func(free, bytes int64) bool { return bytes == 0 || free > 0 && free <= now || free < 0 && bytes <= now })
 	return sum
 }

@@ -83,3 +83,34 @@ func TestLinesPastTheRateAreDroppedAndOwnedUpTo(t *testing.T) {
 		assert.Contains(t, out.String(), `log_rate" worker=w dropped=1`)
 	})
 }
+
+// forgetful is a store that loses the answer to one change of the tally.
+type forgetful struct {
+	state.Store
+	lost bool
+}
+
+func (f *forgetful) Swap(ctx context.Context, key string, old, value []byte, ttl time.Duration) (bool, []byte, error) {
+	swapped, current, err := f.Store.Swap(ctx, key, old, value, ttl)
+	if key == tallyKey && !f.lost {
+		f.lost = true
+		return false, nil, context.DeadlineExceeded
+	}
+	return swapped, current, err
+}
+
+func TestAChangeWhoseAnswerWasLostIsTalliedOnce(t *testing.T) {
+	store, ctx := &forgetful{Store: state.Memory()}, t.Context()
+	defer store.Close()
+	kv := NewKV(store)
+	kv.SetLimit(1000)
+	require.NoError(t, kv.Set(ctx, "a", make([]byte, 600), 0))
+	require.Error(t, kv.Sync(ctx))
+	require.NoError(t, kv.Set(ctx, "a", nil, 0))
+	for range 3 {
+		require.NoError(t, kv.Sync(ctx))
+	}
+	assert.Len(t, kv.shared, 1, "only the last receipt is left")
+	assert.NoError(t, kv.Set(ctx, "b", make([]byte, 900), 0))
+	assert.ErrorIs(t, kv.Set(ctx, "c", make([]byte, 100), 0), ErrFull)
+}

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -109,6 +110,19 @@ func (u *Unit) Delete(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
-	<-u.done
-	return u.service.catalog.ForgetWorker(context.WithoutCancel(ctx), u.record)
+	// Before the drain, in which someone may make a worker of this name again; unless that has happened.
+	if now := u.service.Unit(u.Key); now != nil && now.record == u.record {
+		return nil
+	}
+	return cmp.Or(u.service.catalog.ForgetWorker(context.WithoutCancel(ctx), u.record), u.awaitEnd(ctx))
+}
+
+// awaitEnd returns when a unit that has been retired is drained.
+func (u *Unit) awaitEnd(ctx context.Context) error {
+	select {
+	case <-u.done:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }

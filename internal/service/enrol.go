@@ -3,16 +3,12 @@ package service
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/wasmworker/wasmworker/internal/catalog"
 	"github.com/wasmworker/wasmworker/internal/config"
 	"github.com/wasmworker/wasmworker/internal/state"
 )
-
-// BadInput returns an InputError.
-func BadInput(format string, args ...any) error { return InputError{fmt.Errorf(format, args...)} }
 
 func noSuchTenant(name string) error {
 	return BadInput("there is no tenant %q; make one with `wasmworker tenant create`", name)

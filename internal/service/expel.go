@@ -42,8 +42,8 @@ func (s *Service) DeleteTenant(ctx context.Context, name string, purge bool) err
 		return err
 	}
 	for _, u := range units {
-		if u.Settings.Tenant == name {
-			<-u.done
+		if u.Settings.Tenant == name && u.life.Err() != nil {
+			<-u.done // which a drain's timeout bounds
 		}
 	}
 	if !purge {

@@ -38,10 +38,12 @@ func (u *Unit) refreshManaged(ctx context.Context) error {
 			}}}
 		}
 	}
-	if changed := stable != u.stable || t != u.trial; changed || err != nil {
-		if _ = u.report(err); changed {
-			u.install(stable, t)
-		}
+	changed := stable != u.stable || t != u.trial
+	if changed || err != nil || u.lacking { // or else what a deploy was refused for stays in the status
+		_ = u.report(err)
+	}
+	if u.lacking = err != nil; changed {
+		u.install(stable, t)
 	}
 	return errors.Join(err, concluding)
 }

@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -14,12 +13,6 @@ import (
 	"github.com/wasmworker/wasmworker/internal/config"
 	"github.com/wasmworker/wasmworker/internal/state"
 )
-
-// An InputError is a fault in the command line, the config or a module: trying again cannot help.
-type InputError struct{ Err error }
-
-func (e InputError) Error() string { return e.Err.Error() }
-func (e InputError) Unwrap() error { return e.Err }
 
 // connectTimeout bounds the first connection to a server elsewhere. The embedded broker has no such
 // bound, since it may have a large folder to recover.
@@ -34,7 +27,7 @@ func openBroker(ctx context.Context, c *config.Config, log *slog.Logger) (broker
 	}
 	tls, err := c.Broker.TLS.Load()
 	if err != nil {
-		return nil, InputError{fmt.Errorf("broker.tls.%w", err)}
+		return nil, BadInput("broker.tls.%w", err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
@@ -52,7 +45,7 @@ func openStore(ctx context.Context, c *config.Config, log *slog.Logger) (state.S
 	}
 	tls, err := c.State.TLS.Load()
 	if err != nil {
-		return nil, InputError{fmt.Errorf("state.tls.%w", err)}
+		return nil, BadInput("state.tls.%w", err)
 	}
 	if c.State.URL != config.Embedded {
 		var cancel context.CancelFunc
@@ -68,7 +61,7 @@ func DataFolder(c *config.Config, elem ...string) (string, error) {
 	_, missing := os.Stat(root)
 	folder := filepath.Join(append([]string{root}, elem...)...)
 	if err := os.MkdirAll(folder, 0o700); err != nil {
-		return "", InputError{fmt.Errorf("data_dir: %w; choose another with --data-dir", err)}
+		return "", BadInput("data_dir: %w; choose another with --data-dir", err)
 	}
 	if missing != nil {
 		_ = os.WriteFile(filepath.Join(root, ".gitignore"), []byte("*\n"), 0o600) // a courtesy: it holds messages and a credential

@@ -184,6 +184,9 @@ func (s *Service) needStore() error {
 	return nil
 }
 
+// Stop ends what the service does in the background, such as a pull or a compilation that a request waits for.
+func (s *Service) Stop() { s.end() }
+
 // Close drains the workers that still run, and frees everything.
 func (s *Service) Close() {
 	s.end()

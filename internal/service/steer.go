@@ -48,9 +48,9 @@ func (u *Unit) SetPaused(ctx context.Context, paused bool) error {
 func (u *Unit) NeedManaged() error {
 	switch module := u.Settings.Module; {
 	case module.IsOCI():
-		return InputError{fmt.Errorf("%s takes its module from the address %s: push there, or set module: managed", u.Key, module)}
+		return BadInput("%s takes its module from the address %s: push there, or set module: managed", u.Key, module)
 	case module != config.Managed:
-		return InputError{fmt.Errorf("%s takes its module from a path, which is watched: replace that file, or set module: managed", u.Key)}
+		return BadInput("%s takes its module from a path, which is watched: replace that file, or set module: managed", u.Key)
 	}
 	return nil
 }
@@ -70,7 +70,7 @@ func (u *Unit) Deploy(ctx context.Context, from io.Reader, share float64, needed
 	}
 	wasm, err := source.Read(from, u.ModuleLimit())
 	if errors.Is(err, source.ErrTooLarge) && u.moduleSize > 0 {
-		return "", u.report(InputError{fmt.Errorf("module_size: %w", err)})
+		return "", u.report(BadInput("module_size: %w", err))
 	} else if err != nil {
 		return "", InputError{err}
 	}

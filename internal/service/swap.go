@@ -176,3 +176,11 @@ func (u *Unit) keptPath() string {
 	}
 	return filepath.Join(folder, catalog.Digest([]byte(u.record + "\x00" + string(u.Settings.Module)))[len("sha256:"):])
 }
+
+// dropPulled removes that module when the worker has gone, or has another address.
+func (u *Unit) dropPulled() {
+	now := u.service.Unit(u.Key)
+	if u.Settings.Module.IsOCI() && (now == nil || now.record != u.record || now.Settings.Module != u.Settings.Module) {
+		_ = os.Remove(u.keptPath()) // there may be none
+	}
+}

@@ -116,7 +116,7 @@ func (s *Service) newHoldings(ctx context.Context, t *Tenant) (*holdings, error)
 		group: s.Runtime.NewGroup(), kv: quota.NewKV(state.Prefixed(s.catalog.Store, "tenant/"+t.record.ID+"/")),
 		logRate: quota.NewLogRate(float64(t.Limits.LogRate)), deploying: semaphore.NewWeighted(1), compiling: semaphore.NewWeighted(1),
 	}
-	h.backlog.Count = func(ctx context.Context) (int, error) { return s.countMessages(ctx, s.TenantQueues(t.Name)) }
+	h.backlog.Count = func(ctx context.Context) (int, error) { return s.countMessages(ctx, s.backlogQueues(t.Name)) }
 	return h, h.kv.Sync(ctx)
 }
 
@@ -160,6 +160,18 @@ func (s *Service) TenantQueues(name string) (queues []string) {
 		}
 	}
 	return queues
+}
+
+// backlogQueues are those and the operator's that the tenant's messages end up in.
+func (s *Service) backlogQueues(name string) []string {
+	queues := s.TenantQueues(name)
+	for _, w := range s.Config().Workers {
+		if w.Tenant == name {
+			queues = append(queues, w.Destinations()...)
+		}
+	}
+	slices.Sort(queues)
+	return slices.Compact(queues)
 }
 
 func (s *Service) countMessages(ctx context.Context, queues []string) (total int, err error) {

@@ -46,6 +46,7 @@ type Unit struct {
 
 	loading sync.Mutex // held while modules change; stable and trial may be read under it too
 	refusal refusal
+	lacking bool // it could not load what the catalog names
 
 	switching sync.Mutex // held while the worker starts or drains
 
@@ -130,6 +131,7 @@ func (u *Unit) assemble(tenant *Tenant, log *slog.Logger) (err error) {
 // live keeps the unit as it should be, until it is retired.
 func (u *Unit) live() {
 	defer close(u.done)
+	defer u.dropPulled()
 	defer u.free()
 	if u.after != nil {
 		<-u.after

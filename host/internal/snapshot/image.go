@@ -4,10 +4,11 @@ import "bytes"
 
 // Image is the state of a memory at one moment. Any number of memories may share it.
 type Image struct {
-	size int
-	data []byte // up to the last page that is not zero
-	used []bool // for each page of data: it is not zero
-	file *file  // what data is a view of, or nil if it is a copy
+	size  int
+	data  []byte // up to the last page that is not zero
+	used  []bool // for each page of data: it is not zero
+	pages int    // how many are not
+	file  *file  // what data is a view of, or nil if it is a copy
 }
 
 // Capture makes an image of a memory. Unless portable is set, it uses the page table where that works.
@@ -17,6 +18,7 @@ func Capture(m *Memory, portable bool) *Image {
 		if !bytes.Equal(m.all[at:at+pageSize], zeroPage) {
 			image.used = append(image.used, make([]bool, at/pageSize-len(image.used))...)
 			image.used = append(image.used, true)
+			image.pages++
 		}
 	}
 	end := len(image.used) * pageSize
@@ -33,6 +35,14 @@ func Capture(m *Memory, portable bool) *Image {
 
 // Size returns the size of the memory that was captured.
 func (i *Image) Size() int { return i.size }
+
+// Held returns how many bytes the image takes.
+func (i *Image) Held() int64 {
+	if i.file == nil {
+		return int64(len(i.data))
+	}
+	return int64(i.pages * pageSize)
+}
 
 // Tracked says whether a reset to this image looks only at the pages that were written.
 func (i *Image) Tracked() bool { return i.file != nil }

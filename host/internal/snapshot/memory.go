@@ -34,6 +34,7 @@ type Memory struct {
 	image *Image
 
 	tracker
+	held   int
 	wasted int // pages looked at in vain since they were last dropped
 }
 
@@ -62,6 +63,9 @@ func (m *Memory) Grow(size uint64) bool {
 	}
 	return true
 }
+
+// Held returns about how many bytes a memory that has been reset takes, beside its image.
+func (m *Memory) Held() int64 { return int64(m.held) }
 
 // Close frees the memory. Nothing may be running in it.
 func (m *Memory) Close() error {
@@ -92,7 +96,8 @@ func (m *Memory) Reset() error {
 		return m.resetWritten()
 	}
 	grown := m.all[m.image.size:m.size]
-	if m.size = m.image.size; len(grown) <= maxCleared {
+	m.size, m.held = m.image.size, max(m.held, m.image.size+min(len(grown), maxCleared))
+	if len(grown) <= maxCleared {
 		clear(grown)
 	} else if err := discard(grown); err != nil {
 		return err
@@ -117,6 +122,7 @@ func (m *Memory) resetWritten() error {
 		return m.dropAll()
 	}
 	changed := 0
+	m.held = len(written) * pageSize
 	for _, at := range written {
 		if m.restore(at) {
 			changed++
@@ -131,7 +137,7 @@ func (m *Memory) resetWritten() error {
 
 // dropAll lets every page fall back to the image, or to zero beyond it.
 func (m *Memory) dropAll() error {
-	m.size, m.wasted = m.image.size, 0
+	m.size, m.wasted, m.held = m.image.size, 0, 0
 	m.forget()
 	return discard(m.all)
 }
