@@ -164,3 +164,26 @@ func TestQueuesAndExchanges(t *testing.T) {
 		assert.Equal(s, 1, s.try("", "queue list a").Status)
 	})
 }
+
+func TestSlipsOfANewcomer(t *testing.T) {
+	s := newSite(t)
+	s.write("wasmworker.yaml", "workers: {invoices: {module: invoice.wasm}, raw: {module: invoice.wasm, payload: bytes}}")
+	assert.Contains(t, s.must("1\n# two\n3,\n", "send invoices --lines").Stderr, "line 2: the body is not JSON")
+	assert.Contains(t, s.must("", "send invoices").Stderr, "no payload")
+	assert.NotContains(t, s.must("any bytes", "send raw").Stderr, "JSON")
+	assert.Contains(t, s.must("", "topology").Stdout, `"invoices.dlq"`)
+	assert.Contains(t, s.must("", "__complete invoke --worker inv").Stdout, "invoices")
+
+	s.must("", "run invoice.wasm --queue invoices --until-empty --listen 127.0.0.1:0")
+	for line, why := range map[string]string{
+		"invoke invoice.wasm":                 "several dead letters",
+		"completion bsh":                      "choose from bash",
+		`send invoices {"a":1}`:               "stdin",
+		"dlq replay invoices --all --limit 1": "not both",
+		"dlq list invoices --limit 0":         "counts from 1",
+	} {
+		result := s.try(s.must("", "dlq show invoices --limit 2").Stdout, line)
+		assert.Equal(t, 2, result.Status, line)
+		assert.Contains(t, result.Stderr, why, line)
+	}
+}

@@ -28,7 +28,12 @@ func deployCommand(c *cli) *cobra.Command {
 			}
 			defer module.Close()
 			in.Worker, in.Content = args[0], module
-			return tell(ctx, c, api, admin.Deploy, in, runs)
+			return tell(ctx, c, api, admin.Deploy, in, func(s service.Status) string {
+				if in.Canary != "" && s.Canary == nil && s.ModuleError == "" {
+					return runs(s) + ", on all of its messages: a canary needs a stable module beside it"
+				}
+				return runs(s)
+			})
 		}),
 	}
 	cmd.Flags().StringVar(&in.Canary, "canary", "", "try it on this `SHARE` of the messages first, such as 10%")

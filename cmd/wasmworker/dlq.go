@@ -23,8 +23,13 @@ func dlqCommand(c *cli) *cobra.Command {
 func (c *cli) selecting(cmd *cobra.Command, s *admin.Selection, do func(context.Context, *admin.Client) error) *cobra.Command {
 	cmd.Args = takes(1, 1)
 	cmd.RunE = c.onBroker(func(ctx context.Context, api *admin.Client, args []string) error {
+		if s.All && s.Limit > 0 {
+			return badInput("give --limit or --all, not both")
+		} else if cmd.Flag("limit").Changed && s.Limit == 0 {
+			return badInput("--limit counts from 1")
+		}
 		// A variable that was not set must not widen what is replayed or discarded.
-		for _, name := range []string{"id", "reason", "module", "match", "group", "since", "until", "limit"} {
+		for _, name := range []string{"id", "reason", "module", "match", "group", "since", "until"} {
 			if f := cmd.Flag(name); f.Changed && (f.Value.String() == f.DefValue || slices.Contains(s.IDs, "")) {
 				return badInput("--%s is empty", name)
 			}
@@ -42,7 +47,6 @@ func (c *cli) selecting(cmd *cobra.Command, s *admin.Selection, do func(context.
 	flags.StringVar(&s.Until, "until", "", "those that failed up to this `TIME`")
 	flags.Uint32Var(&s.Limit, "limit", 0, "the oldest `N` of them")
 	flags.BoolVar(&s.All, "all", false, "all of them")
-	cmd.MarkFlagsMutuallyExclusive("limit", "all")
 	return cmd
 }
 

@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -21,6 +22,9 @@ func openInput(ctx context.Context, args []string) (io.ReadCloser, error) {
 	if len(args) > 0 && args[0] != "-" {
 		var err error
 		if file, err = os.Open(args[0]); err != nil {
+			if json.Valid([]byte(args[0])) {
+				return nil, badInput("%w; the message itself goes to stdin: echo 'MESSAGE' | wasmworker …", err)
+			}
 			return nil, badInput("%w", err)
 		}
 	} else if atTerminal() {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -64,6 +65,8 @@ func invokeCommand(c *cli) *cobra.Command {
 				if o.message, err = letter.Original(); err != nil {
 					return badInput("the dead letter: %w", err)
 				}
+			} else if first, _, _ := bytes.Cut(o.message.Body, []byte("\n")); isShown(first) {
+				return badInput("these are several dead letters, and invoke runs one; select it with --id, or --limit 1")
 			}
 			if err := o.properties.ApplyTo(&o.message); err != nil {
 				return err
@@ -79,6 +82,11 @@ func invokeCommand(c *cli) *cobra.Command {
 	flags.IntVar(&o.attempt, "attempt", 0, "run it as attempt `N` (default: 1, or what its envelope says)")
 	flags.IntVar(&o.repeat, "repeat", 1, "run it `N` times")
 	return cmd
+}
+
+func isShown(line []byte) bool {
+	_, shown := deadletter.ParseShown(line)
+	return shown
 }
 
 func (c *cli) invoke(ctx context.Context, conf *config.Config, name string, o *invokeOptions) error {

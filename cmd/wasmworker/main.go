@@ -114,23 +114,29 @@ func rootCommand(c *cli) *cobra.Command {
 	}
 	root.AddCommand(versionCommand(c), compileCommand(c))
 	c.completeNames(root)
+	root.InitDefaultCompletionCmd()
+	shells, _, _ := root.Find([]string{"completion"})
+	shells.Args, shells.RunE = nil, needsChild
 	return root
 }
 
-// group returns a command that only holds others. Cobra alone would take a misspelt one for success.
+// group returns a command that only holds others.
 func group(use, short string, children ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, RunE: func(cmd *cobra.Command, args []string) error {
-		var names []string
-		for _, child := range cmd.Commands() {
-			names = append(names, child.Name())
-		}
-		if len(args) > 0 {
-			return badInput("%s has no command %q; choose from %s", use, args[0], strings.Join(names, ", "))
-		}
-		return badInput("%s needs a command; choose from %s", use, strings.Join(names, ", "))
-	}}
+	cmd := &cobra.Command{Use: use, Short: short, RunE: needsChild}
 	cmd.AddCommand(children...)
 	return cmd
+}
+
+// needsChild is the RunE of such a command. Cobra alone would take a misspelt child for success.
+func needsChild(cmd *cobra.Command, args []string) error {
+	var names []string
+	for _, child := range cmd.Commands() {
+		names = append(names, child.Name())
+	}
+	if len(args) > 0 {
+		return badInput("%s has no command %q; choose from %s", cmd.Name(), args[0], strings.Join(names, ", "))
+	}
+	return badInput("%s needs a command; choose from %s", cmd.Name(), strings.Join(names, ", "))
 }
 
 // takes checks the number of arguments, and answers a wrong one with the usage line.

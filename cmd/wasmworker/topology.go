@@ -32,7 +32,7 @@ func topologyCommand(c *cli) *cobra.Command {
 					bindings = append(bindings, rabbitmq.Binding{Queue: conf.Workers[name].Queue, Exchange: b.Exchange, Key: b.Key})
 				}
 			}
-			url := "amqp://" // for the default virtual host
+			url := "amqp://localhost" // for the default virtual host
 			if conf.Broker.Kind() == config.RabbitMQ {
 				url = conf.Broker.URL[0]
 			}

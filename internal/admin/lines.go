@@ -20,7 +20,7 @@ import (
 
 // sendLines publishes each line like template, and returns how many the broker confirmed. It reads on
 // while confirms are out, and stops at the first failure.
-func (c *call) sendLines(template broker.Publication, input io.Reader) (sent int64, err error) {
+func (c *call) sendLines(template broker.Publication, input io.Reader, invalid *invalids) (sent int64, err error) {
 	type pending struct {
 		line    int
 		confirm <-chan error
@@ -56,9 +56,11 @@ func (c *call) sendLines(template broker.Publication, input io.Reader) (sent int
 		}
 		first = false
 		p := template
+		p.Frozen = true
 		if p.Body = bytes.Clone(lines.Bytes()); p.ID != "" {
 			p.ID += "-" + strconv.Itoa(number)
 		}
+		invalid.check(p.Body, number)
 		var confirm <-chan error
 		if confirm, err = c.publish(ctx, p); err != nil {
 			break

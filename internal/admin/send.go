@@ -91,13 +91,16 @@ var Send = one(route{id: "send", method: http.MethodPost, path: "/queues/{queue}
 		if p.To, sent.Notices, err = c.address(&in); err != nil {
 			return sent, err
 		}
+		invalid := c.newInvalids(&p)
+		defer func() { sent.Notices = append(sent.Notices, invalid.notices()...) }()
 		if in.Lines {
-			sent.Sent, err = c.sendLines(p, in.Content)
+			sent.Sent, err = c.sendLines(p, in.Content, invalid)
 			return sent, err
 		}
 		if p.Body, err = io.ReadAll(io.LimitReader(in.Content, int64(c.bodyLimit())+1)); err != nil {
 			return sent, service.InputError{Err: err}
 		}
+		invalid.check(p.Body, 0)
 		sent.Sent, sent.ID = 1, cmp.Or(p.ID, worker.NewID())
 		p.ID = sent.ID
 		confirm, err := c.publish(c, p)
@@ -153,7 +156,7 @@ func (c *call) address(in *Sending) (to broker.Address, notices []string, err er
 	if err == nil && in.Priority > 0 {
 		notices = append(notices, "--priority: "+priorities(in.Queue, info))
 	}
-	return to, notices, err
+	return to, notices, nil // a queue that cannot be counted may still take messages, and if not the publication says so
 }
 
 func priorities(name string, q broker.QueueInfo) string {

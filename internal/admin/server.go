@@ -45,7 +45,7 @@ func Listen(ctx context.Context, of *service.Service) (_ *Server, err error) {
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", c.HTTP.Listen)
 	if err != nil {
-		return nil, fmt.Errorf("http.listen: %w; choose another address with --listen, such as 127.0.0.1:0 for any free port", cmp.Or(errors.Unwrap(err), err))
+		return nil, fmt.Errorf("http.listen: %s: %w; choose another address with --listen, such as 127.0.0.1:0 for any free port", c.HTTP.Listen, cmp.Or(errors.Unwrap(err), err))
 	}
 	if c.HTTP.TLS.Cert != "" {
 		listener = tls.NewListener(listener, secure)

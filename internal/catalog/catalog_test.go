@@ -36,6 +36,17 @@ func TestRollbacksWalkBackAndToCanGoAnywhere(t *testing.T) {
 	assert.ErrorContains(t, d.RollBack("a", ""), "give more")
 }
 
+func TestARollbackAfterOneToADigestGoesFurtherBack(t *testing.T) {
+	var d Deployment
+	for _, digest := range []string{"a", "b", "c", "d"} {
+		d.Deploy(Version{Digest: "sha256:" + digest}, "operator")
+	}
+	require.NoError(t, d.RollBack("b", ""))
+	require.NoError(t, d.RollBack("", ""))
+	assert.Equal(t, "sha256:a", d.Stable.Digest)
+	assert.ErrorIs(t, d.RollBack("", ""), ErrNoVersion)
+}
+
 func TestOnlyTheKeptVersionsTakeRoom(t *testing.T) {
 	c := newCatalog(t)
 	var versions []Version

@@ -168,8 +168,13 @@ func (d *Deployment) RollBack(to, by string) error {
 		return fmt.Errorf("%w: %d digests start with %q; give more of it", ErrNoVersion, len(fits), to)
 	}
 	d.Reject(by, "")
-	d.Stable.Left = to == ""
-	d.install(fits[len(fits)-1])
+	target := fits[len(fits)-1]
+	if d.Stable.Left = !target.Left; d.Stable.Left { // it goes back, past any that came between
+		for i := slices.Index(d.Earlier, target); i < len(d.Earlier); i++ {
+			d.Earlier[i].Left = true
+		}
+	}
+	d.install(target)
 	d.log("rolled back", d.Stable, by, "")
 	return nil
 }
