@@ -83,7 +83,7 @@ func speed(sandbox *host.Runtime, out rig.Table) {
 		wasm, payload := g.build(), order()
 		t := race(sandboxed(ctx, sandbox, wasm, payload), reused(wasm, payload), inExtism(wasm, payload), renewed(wasm, payload))
 		if g.name == "Go reactor" {
-			slower(g.name, floor, t[0], t[1], 1.25)
+			slower(g.name, floor, t[0], t[1], 1.05)
 		} else {
 			out.Row("%s\t%s\t%.1f\t%.1f\t%+.1f µs\tat most +10 µs\t%s", g.name, floor, t[0], t[1], t[0]-t[1], rig.Met(t[0] <= t[1]+10))
 		}

@@ -169,13 +169,14 @@ func (f *function) instruction() {
 	case opNop, opDrop, opSelect, opRefIsNull:
 		out.put(op)
 	default:
-		if op >= opFirstAccess && op <= opLastAccess {
+		switch {
+		case op >= opFirstAccess && op <= opLastAccess:
 			out.put(op)
 			offset, at := f.access()
 			f.noteAccess(op, offset, at)
-		} else if op >= opFirstNumeric && op <= opLastNumeric {
+		case op >= opFirstNumeric && op <= opLastNumeric:
 			f.numeric(op, before)
-		} else {
+		default:
 			refuseOpcode(op)
 		}
 	}
