@@ -63,7 +63,7 @@ func (in *instance) startWatch(timeout time.Duration) {
 
 func (in *instance) stopWatch() {
 	t := now()
-	in.turn.Leave(t)
+	in.turn.Finish(t)
 	if in.cpu = t - in.started - in.waited; in.cpu > slowRun && in.message != nil {
 		in.module.slowUntil.Store(int64(t + slowFor))
 	}

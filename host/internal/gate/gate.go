@@ -19,6 +19,14 @@ const (
 	// credit is how far a share that was idle may be behind the others. It is more than a slice, so
 	// that such a share gets a slot at the next glance.
 	credit = 2 * slice
+
+	// A slot that a message has finished with is kept free for keptFor, for the next message on the same
+	// thread. To hand it to a waiting handler wakes another thread, which the system may queue behind a
+	// running one while this core idles. Only handlers of the same share are passed over, for up to
+	// passedOver. A share whose slot was kept in vain has none kept for vainFor.
+	keptFor    = 500 * time.Microsecond
+	passedOver = 10 * time.Millisecond
+	vainFor    = 50 * time.Millisecond
 )
 
 // Gate is a number of slots.
@@ -29,17 +37,27 @@ type Gate struct {
 	free    int
 	waiting []*Share      // those with a queue
 	front   time.Duration // the most that a share had used when it was given a slot or kept one
+
+	keeping *time.Timer // runs while a slot is free although handlers wait
+	keeper  *Share
+	keptAt  time.Duration
 }
 
 // New returns a gate with that many slots.
-func New(slots int) *Gate { return &Gate{free: slots} }
+func New(slots int) *Gate {
+	g := &Gate{free: slots}
+	g.keeping = time.AfterFunc(keptFor, g.keptInVain)
+	g.keeping.Stop()
+	return g
+}
 
 // Share is a claim on a gate.
 type Share struct {
-	gate   *Gate
-	weight time.Duration
-	used   time.Duration // divided by the weight
-	queue  []*Turn
+	gate      *Gate
+	weight    time.Duration
+	used      time.Duration // divided by the weight
+	queue     []*Turn
+	vainUntil time.Duration
 }
 
 // Share adds a claim. It needs no closing.
@@ -58,7 +76,7 @@ type Turn struct {
 	share   *Share
 	granted chan struct{}
 	held    bool
-	began   time.Duration // when it got the slot
+	began   time.Duration // when it got the slot, or began to wait for one
 	counted time.Duration // up to when the share has been charged
 }
 
@@ -109,11 +127,14 @@ func (t *Turn) keepOrQueue(now time.Duration) (kept bool) {
 		t.held = false
 		g.pass()
 	} else if g.free > 0 {
-		g.free--
+		if g.free--; g.free == 0 && len(g.waiting) > 0 {
+			g.keeping.Stop()
+		}
 		g.front = max(g.front, s.used)
 		t.held, t.began, t.counted = true, now, now
 		return true
 	}
+	t.began = now
 	if s.queue = append(s.queue, t); len(s.queue) == 1 {
 		g.waiting = append(g.waiting, s)
 		g.contended.Store(true)
@@ -122,16 +143,35 @@ func (t *Turn) keepOrQueue(now time.Duration) (kept bool) {
 }
 
 // Leave gives up the slot, if the turn has one.
-func (t *Turn) Leave(now time.Duration) {
+func (t *Turn) Leave(now time.Duration) { t.leave(now, false) }
+
+// Finish is Leave at the end of a message, when the caller may soon be back with another.
+func (t *Turn) Finish(now time.Duration) { t.leave(now, true) }
+
+func (t *Turn) leave(now time.Duration, finished bool) {
 	if !t.held {
 		return
 	}
 	t.held = false
-	g := t.share.gate
+	s, g := t.share, t.share.gate
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	t.share.used += (now - t.counted) / t.share.weight
-	g.pass()
+	s.used += (now - t.counted) / s.weight
+	if !finished || g.next() != s || now < s.vainUntil || now-s.queue[0].began > passedOver {
+		g.pass()
+		return
+	}
+	g.free, g.keeper, g.keptAt = g.free+1, s, now
+	g.keeping.Reset(keptFor)
+}
+
+func (g *Gate) keptInVain() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for g.free > 0 && len(g.waiting) > 0 {
+		g.free, g.keeper.vainUntil = g.free-1, g.keptAt+vainFor
+		g.pass()
+	}
 }
 
 func (t *Turn) withdraw() {

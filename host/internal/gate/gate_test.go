@@ -56,7 +56,7 @@ func simulate(t *testing.T, slots int, until time.Duration, loads ...load) (ran 
 								ran[i][j] += step
 							}
 						}
-						turn.Leave(time.Since(start))
+						turn.Finish(time.Since(start))
 					}
 				})
 			}
@@ -100,4 +100,15 @@ func TestSharesGetTimeByTheirWeightHoweverManyHandlersTheyRun(t *testing.T) {
 	ran, _ := simulate(t, 2, 2*time.Second, load{handlers: 4, message: time.Hour, weight: 3}, load{handlers: 64, message: time.Hour})
 	assert.InDelta(t, 1.5, seconds(ran[0]), 0.05)
 	assert.InDelta(t, 0.5, seconds(ran[1]), 0.05)
+}
+
+func TestASlotIsKeptForTheNextMessageButNoHandlerIsPassedOverForLong(t *testing.T) {
+	ran, waited := simulate(t, 2, time.Second, load{handlers: 4, message: time.Millisecond, pause: 10 * time.Microsecond})
+	assert.InDelta(t, 2, seconds(ran[0]), 0.03)
+	assert.InDelta(t, passedOver, waited[0], float64(slice))
+}
+
+func TestASlotIsSeldomKeptInVain(t *testing.T) {
+	ran, _ := simulate(t, 2, time.Second, load{handlers: 16, message: time.Millisecond, pause: 2 * keptFor})
+	assert.InDelta(t, 2, seconds(ran[0]), 0.03)
 }
