@@ -35,7 +35,11 @@ type request struct {
 	Limits
 }
 
-type answer struct{ Error string }
+// answer is what the child writes: one just before it puts itself under its limits, and one when it is done.
+type answer struct {
+	Done  bool
+	Error string
+}
 
 const costly = "the module is too costly to compile: it needs more than %s; build it with optimisation, or split its largest functions"
 
@@ -59,19 +63,25 @@ func Child(argv []string, limitsFor func(size int) Limits) Func {
 		child.Stdin, child.Stdout, child.Stderr = &stdin, &stdout, &stderr
 		err := child.Run()
 
-		var a answer
+		var last answer
+		limited := false
+		for answers := gob.NewDecoder(&stdout); answers.Decode(&last) == nil; {
+			limited = true
+		}
 		said, _, _ := strings.Cut(strings.TrimSpace(stderr.String()), "\n")
-		switch answered := gob.NewDecoder(&stdout).Decode(&a) == nil; {
-		case answered && a.Error == "":
+		switch {
+		case last.Done && last.Error == "":
 			return nil
-		case answered:
-			return errors.New(a.Error)
+		case last.Done:
+			return errors.New(last.Error)
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
-		case strings.Contains(said, "out of memory"), strings.Contains(said, "cannot allocate"):
-			return limits.tooLarge()
 		case err == nil:
 			return fmt.Errorf("the compiler %s ended without an answer", argv[0])
+		case limited && child.ProcessState.Exited() && !strings.HasPrefix(said, "panic:"):
+			// Memory that the kernel refuses ends Go in many ways, from a thread that cannot start to a bare
+			// SIGSEGV. So it is the other deaths that are told apart: a signal, and a fault of the compiler.
+			return fmt.Errorf("%w (the compiler's last words: %.300s)", limits.tooLarge(), said)
 		}
 		return fmt.Errorf("the compiler failed: %w: %.300s", err, said)
 	}
@@ -79,24 +89,35 @@ func Child(argv []string, limitsFor func(size int) Limits) Func {
 
 // Serve answers one request. The process must end when it returns: the compiler may still be running.
 func Serve(stdin io.Reader, stdout io.Writer) error {
+	return serve(stdin, stdout, request.compile)
+}
+
+func serve(stdin io.Reader, stdout io.Writer, compile func(request) error) error {
 	var r request
 	if err := gob.NewDecoder(stdin).Decode(&r); err != nil {
 		return fmt.Errorf("reading the module to compile: %w", err)
 	}
-	var a answer
-	if err := r.compile(); err != nil {
-		a.Error = err.Error()
+	answers := gob.NewEncoder(stdout)
+	if err := answers.Encode(answer{}); err != nil {
+		return err
 	}
-	return gob.NewEncoder(stdout).Encode(a)
+	last := answer{Done: true}
+	if err := compile(r); err != nil {
+		last.Error = err.Error()
+	}
+	return answers.Encode(last)
 }
 
 // compile watches the compiler, which heeds neither a context nor a budget. It watches the time too,
 // in case the parent has died.
 func (r request) compile() error {
+	// Under cgo each thread's stack counts against the kernel's limit, and the collector would start one a core.
+	workers := min(runtime.GOMAXPROCS(0), 4)
+	runtime.GOMAXPROCS(max(workers, 2))
 	debug.SetMemoryLimit(r.Memory * 3 / 4)
 	limitMemory(2 * r.Memory)
 	done := make(chan error, 1)
-	go func() { done <- here(withWorkers(min(runtime.GOMAXPROCS(0), 4)), r.Wasm, r.Outline, r.Dir) }()
+	go func() { done <- here(withWorkers(workers), r.Wasm, r.Outline, r.Dir) }()
 
 	used := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	for tick, late := time.Tick(10*time.Millisecond), time.After(r.Time); ; {

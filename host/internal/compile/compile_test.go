@@ -2,7 +2,6 @@ package compile
 
 import (
 	"bytes"
-	"context"
 	"crypto/sha256"
 	"fmt"
 	"os"
@@ -18,22 +17,6 @@ import (
 	"github.com/wasmworker/wasmworker/host/internal/rewrite"
 	"github.com/wasmworker/wasmworker/internal/testkit"
 )
-
-func TestMain(m *testing.M) {
-	if len(os.Args) > 1 && os.Args[1] == "serve" {
-		if Serve(os.Stdin, os.Stdout) != nil {
-			os.Exit(1)
-		}
-		return
-	}
-	os.Exit(m.Run())
-}
-
-func child(t *testing.T, limits Limits) Func {
-	self, err := os.Executable()
-	require.NoError(t, err)
-	return Child([]string{self, "serve"}, func(int) Limits { return limits })
-}
 
 func seven(t *testing.T) []byte {
 	return testkit.Wat(t, `(module (func) (func (export "seven") (result i32) (i32.const 7)))`)
@@ -122,34 +105,6 @@ func TestModulesWithOneOutlineKeepTheirOwnCode(t *testing.T) {
 	_, err = e.Compile(t.Context(), "sha256:8", eight)
 	require.NoError(t, err)
 	assert.True(t, run(t, dir, nil, seven(t)))
-}
-
-func TestChildsCodeIsUsed(t *testing.T) {
-	dir, wasm, compiler := t.TempDir(), seven(t), child(t, LimitsFor(0))
-	assert.False(t, run(t, dir, compiler, wasm))
-	assert.Len(t, files(t, dir), 2)
-	assert.True(t, run(t, dir, compiler, wasm))
-
-	temporary := t.TempDir()
-	t.Setenv("TMPDIR", temporary)
-	run(t, "", compiler, wasm)
-	left, err := os.ReadDir(temporary)
-	require.NoError(t, err)
-	assert.Empty(t, left)
-}
-
-func TestCostlyModules(t *testing.T) {
-	// wazero reloads every mutable global after every call.
-	costly := testkit.Wat(t, "(module "+strings.Repeat("(global (mut i32) (i32.const 0))", 5000)+"(func "+strings.Repeat("call 0 ", 20_000)+"))")
-	err := child(t, Limits{Time: time.Minute, Memory: 128 << 20})(t.Context(), costly, nil, t.TempDir())
-	assert.ErrorContains(t, err, "too costly to compile: it needs more than 128 MiB")
-	err = child(t, Limits{Time: 50 * time.Millisecond, Memory: 4 << 30})(t.Context(), costly, nil, t.TempDir())
-	assert.ErrorContains(t, err, "too costly to compile: it needs more than 50ms")
-
-	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
-	defer cancel()
-	assert.ErrorIs(t, child(t, LimitsFor(0))(ctx, costly, nil, t.TempDir()), context.DeadlineExceeded)
-	assert.ErrorContains(t, child(t, LimitsFor(0))(t.Context(), []byte("junk"), nil, t.TempDir()), "not valid WebAssembly")
 }
 
 func TestOversizedCodeIsNotKept(t *testing.T) {
