@@ -1,9 +1,12 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"time"
+
+	"github.com/wasmworker/wasmworker/internal/wait"
 )
 
 // A backoff spaces out the tries of something that keeps failing.
@@ -15,12 +18,7 @@ func newBackoff() backoff { return backoff{next: 20 * time.Millisecond, most: 2 
 
 // wait pauses for longer each time, or returns the error of a ctx that ends first.
 func (b *backoff) wait(ctx context.Context) error {
-	timer := time.NewTimer(b.next/2 + rand.N(b.next/2))
-	defer timer.Stop()
+	pause := b.next/2 + rand.N(b.next/2)
 	b.next = min(2*b.next, b.most)
-	select {
-	case <-timer.C:
-	case <-ctx.Done():
-	}
-	return ctx.Err()
+	return cmp.Or(wait.For(ctx, pause), ctx.Err())
 }

@@ -1,7 +1,6 @@
 package nats_test
 
 import (
-	"bufio"
 	"fmt"
 	"io"
 	"os"
@@ -36,15 +35,10 @@ func TestAHostStartsWhileTheServingProcessDies(t *testing.T) {
 				t.FailNow()
 			}
 			dir := t.TempDir()
-			cmd := child(t, dir)
-			_, err := cmd.StdinPipe()
-			require.NoError(t, err)
-			out, err := cmd.StdoutPipe()
-			require.NoError(t, err)
-			require.NoError(t, cmd.Start())
+			cmd, lines := startChild(t, dir)
 			defer cmd.Wait()         //nolint:errcheck // it is killed
 			defer cmd.Process.Kill() //nolint:errcheck // it may be dead already
-			require.True(t, bufio.NewScanner(out).Scan())
+			require.True(t, lines.Scan())
 			guest := openEmbedded(t, dir)
 
 			// A stopped server answers nothing, so the call is under way when it dies.

@@ -33,6 +33,17 @@ func child(t *testing.T, dir string) *exec.Cmd {
 	return cmd
 }
 
+// startChild starts that command with a stdin that stays open, and returns the lines that it prints.
+func startChild(t *testing.T, dir string) (*exec.Cmd, *bufio.Scanner) {
+	cmd := child(t, dir)
+	_, err := cmd.StdinPipe()
+	require.NoError(t, err)
+	out, err := cmd.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, cmd.Start())
+	return cmd, bufio.NewScanner(out)
+}
+
 // killed runs work in a process that opens a new folder, until it has printed a number of lines. It
 // returns a broker that was that process's guest, and the lines printed before SIGKILL.
 func killed(t *testing.T, lines int, work func(b broker.Broker)) (guest broker.Broker, said []string) {
@@ -42,13 +53,8 @@ func killed(t *testing.T, lines int, work func(b broker.Broker)) (guest broker.B
 		t.FailNow()
 	}
 	dir := t.TempDir()
-	cmd := child(t, dir)
-	_, err := cmd.StdinPipe()
-	require.NoError(t, err)
-	out, err := cmd.StdoutPipe()
-	require.NoError(t, err)
-	require.NoError(t, cmd.Start())
-	for scanner := bufio.NewScanner(out); scanner.Scan(); {
+	cmd, scanner := startChild(t, dir)
+	for scanner.Scan() {
 		if said = append(said, scanner.Text()); len(said) == lines {
 			guest = openEmbedded(t, dir)
 			require.Equal(t, cmd.Process.Pid, readAddress(t, dir).PID, "%q", said)

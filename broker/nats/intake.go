@@ -11,6 +11,7 @@ import (
 
 	"github.com/wasmworker/wasmworker/broker"
 	"github.com/wasmworker/wasmworker/internal/natslink"
+	"github.com/wasmworker/wasmworker/internal/wait"
 )
 
 const (
@@ -80,7 +81,7 @@ func (s *subscription) intake(last <-chan struct{}) error {
 		arrived, idle := s.arrived, s.pull.left == 0
 		s.arrived = nil
 		s.mu.Unlock()
-		if stopping != nil && !isClosed(stopping) {
+		if stopping != nil && !wait.Over(stopping) {
 			err = s.ask(inbox + strconv.Itoa(pulls))
 		} else if idle {
 			stopped = true
@@ -103,15 +104,6 @@ func (s *subscription) intake(last <-chan struct{}) error {
 		case <-s.ctx.Done():
 			return nil
 		}
-	}
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/wasmworker/wasmworker/broker"
 	"github.com/wasmworker/wasmworker/internal/natslink"
+	"github.com/wasmworker/wasmworker/internal/wait"
 )
 
 const (
@@ -60,7 +61,7 @@ func (s *subscription) letGo(d *broker.Delivery, note func(*holding)) {
 func (s *subscription) settle(last <-chan struct{}) error {
 	var entries []entry
 	for {
-		final := isClosed(last)
+		final := wait.Over(last)
 		s.mu.Lock()
 		entries = append(entries, s.acked...)
 		var released []string

@@ -8,6 +8,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/wasmworker/wasmworker/internal/natslink"
+	"github.com/wasmworker/wasmworker/internal/wait"
 )
 
 // How often each chore is done, in beats.
@@ -72,7 +73,7 @@ func (s *subscription) checkConsumer(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// What the consumer had sent by the last look has had a whole beat to arrive.
-	if s.exclusive && s.received < s.sent && !isClosed(s.stopping) {
+	if s.exclusive && s.received < s.sent && !wait.Over(s.stopping) {
 		return errGap
 	}
 	s.sent = info.Delivered.Consumer

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/wasmworker/wasmworker/broker"
+	"github.com/wasmworker/wasmworker/internal/wait"
 )
 
 // follow reports the confirms of a lane until it is empty.
@@ -63,6 +64,9 @@ func (out *outlet) follow(key broker.Address, l *lane) {
 const confirmPatience = 15 * time.Second
 
 func (out *outlet) awaitFirst(s sent, l *lane) {
+	if wait.Over(s.confirm.Done()) {
+		return
+	}
 	select {
 	case <-s.confirm.Done():
 		return

@@ -14,10 +14,14 @@ const slowCount = 240 * time.Millisecond
 
 // count returns the ready messages and the consumers of a queue.
 func (b *Broker) count(ctx context.Context, queue string) (amqp.Queue, error) {
+	return b.countBy(ctx, queue, (*channel).count)
+}
+
+func (b *Broker) countBy(ctx context.Context, queue string, count func(*channel, string) (amqp.Queue, error)) (amqp.Queue, error) {
 	if err := checkName("queue", queue); err != nil {
 		return amqp.Queue{}, err
 	}
-	return ask(ctx, b, queue, func(ch *channel) (amqp.Queue, error) { return ch.count(queue) })
+	return ask(ctx, b, queue, func(ch *channel) (amqp.Queue, error) { return count(ch, queue) })
 }
 
 // countOn is count on a channel of the caller's, unless a refusal could cost that channel's connection.
@@ -30,20 +34,19 @@ func (b *Broker) countOn(ctx context.Context, ch *channel, queue string) (amqp.Q
 
 // sureCount is count for those who act on an empty queue. It fails where the zeros may not be the queue's own.
 func (b *Broker) sureCount(ctx context.Context, queue string) (amqp.Queue, error) {
-	if err := checkName("queue", queue); err != nil {
-		return amqp.Queue{}, err
-	}
-	return ask(ctx, b, queue, func(ch *channel) (amqp.Queue, error) {
-		q, took, err := ch.timedCount(queue)
-		if err != nil || took < slowCount || q.Messages+q.Consumers > 0 {
-			return q, err
-		}
-		start := time.Now()
-		if err = ch.ping(); err == nil && took-time.Since(start) > slowCount/2 { // or else the broker is just far away
-			err = fmt.Errorf("queue %q is too busy to tell how many messages it has; try again", queue)
-		}
+	return b.countBy(ctx, queue, (*channel).sureCount)
+}
+
+func (ch *channel) sureCount(queue string) (amqp.Queue, error) {
+	q, took, err := ch.timedCount(queue)
+	if err != nil || took < slowCount || q.Messages+q.Consumers > 0 {
 		return q, err
-	})
+	}
+	start := time.Now()
+	if err = ch.ping(); err == nil && took-time.Since(start) > slowCount/2 { // or else the broker is just far away
+		err = fmt.Errorf("queue %q is too busy to tell how many messages it has; try again", queue)
+	}
+	return q, err
 }
 
 func (ch *channel) count(queue string) (amqp.Queue, error) {

@@ -47,8 +47,10 @@ func (b *Broker) delay(ctx context.Context, o *outgoing, delay time.Duration, fl
 	// queue is deleted; anyone else has to ask.
 	if stale || !flowing && !consumed {
 		if err := b.find(ctx, to); err != nil {
-			if b.distrust(to); errors.Is(err, broker.ErrNotFound) {
+			if to.Queue != "" && errors.Is(err, broker.ErrNotFound) {
 				b.forget(to.Queue)
+			} else {
+				b.distrust(to)
 			}
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/wasmworker/wasmworker/broker"
+	"github.com/wasmworker/wasmworker/internal/wait"
 )
 
 const (
@@ -168,9 +169,7 @@ func (t *turn) awaitVacancy(ctx context.Context, died bool) error {
 			warned = true
 			t.b.log.Warn("standing by: an ordered queue has a consumer that does not take turns", "queue", t.queue)
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if wait.For(ctx, pause) != nil {
 			return errClosed
 		}
 	}

@@ -26,12 +26,15 @@ func (i *invalids) check(body []byte, line int) {
 	if i.opaque {
 		return
 	}
-	if _, err := envelope.Decode(body); err != nil {
-		if i.count++; i.count == 1 && line > 0 {
-			i.first = fmt.Errorf("line %d: %w", line, err)
-		} else if i.count == 1 {
-			i.first = err
-		}
+	_, err := envelope.Decode(body)
+	if err == nil {
+		return
+	}
+	if i.count++; i.count > 1 {
+		return
+	}
+	if i.first = err; line > 0 {
+		i.first = fmt.Errorf("line %d: %w", line, err)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/wasmworker/wasmworker/broker"
+	"github.com/wasmworker/wasmworker/internal/wait"
 )
 
 // Broker is the part of a broker that dead letters need.
@@ -50,7 +51,7 @@ func (q Queue) browse(ctx, looking context.Context, prepare func(), visit func(*
 			return err
 		}
 		// At random, so that two who turned each other away do not meet again.
-		if err := sleep(ctx, 10*time.Millisecond+rand.N(60*time.Millisecond)); err != nil {
+		if err := wait.For(ctx, 10*time.Millisecond+rand.N(60*time.Millisecond)); err != nil {
 			return err
 		}
 	}
@@ -112,13 +113,4 @@ func (q Queue) inOrder(ctx context.Context, f *filter, pack func(*sighting) ([]b
 		}
 		return visit(k, packed)
 	})
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

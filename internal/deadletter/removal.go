@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/wasmworker/wasmworker/broker"
+	"github.com/wasmworker/wasmworker/internal/wait"
 )
 
 const (
@@ -60,7 +61,7 @@ func (r *removal) run(ctx context.Context, selector Selector) (done int, err err
 	c := newConfirms(total, r.progress)
 	for more := r.plan == nil || total > 0; more && err == nil; {
 		if more, err = r.takeRound(ctx, c); more && err == nil {
-			err = sleep(ctx, time.Until(r.due))
+			err = wait.For(ctx, time.Until(r.due))
 		}
 	}
 	return c.close(err == nil), cmp.Or(err, r.leftBehind())
@@ -170,12 +171,12 @@ func (r *removal) takes(s *sighting, c *confirms) bool {
 
 func (r *removal) pace(ctx context.Context) error {
 	now := time.Now()
-	wait := r.due.Sub(now)
-	if wait < -catchUp {
+	pause := r.due.Sub(now)
+	if pause < -catchUp {
 		r.due = now
 	}
-	if r.due = r.due.Add(r.gap); wait > 0 {
-		return sleep(ctx, wait)
+	if r.due = r.due.Add(r.gap); pause > 0 {
+		return wait.For(ctx, pause)
 	}
 	return nil
 }

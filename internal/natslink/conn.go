@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/wasmworker/wasmworker/internal/wait"
 )
 
 // Patience is how long a request waits for the server to say anything.
@@ -99,7 +101,7 @@ func (c *Conn) Retiring() <-chan struct{} { return c.retiring }
 // Retire lets nobody else use the connection, and closes it when its users have released it.
 func (c *Conn) Retire() {
 	c.mu.Lock()
-	if !isClosed(c.retiring) {
+	if !wait.Over(c.retiring) {
 		close(c.retiring)
 	}
 	idle := c.users == 0
@@ -112,7 +114,7 @@ func (c *Conn) Retire() {
 func (c *Conn) acquire() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if isClosed(c.retiring) || isClosed(c.lost) {
+	if wait.Over(c.retiring) || wait.Over(c.lost) {
 		return false
 	}
 	c.users++
@@ -123,19 +125,10 @@ func (c *Conn) acquire() bool {
 func (c *Conn) Release() {
 	c.mu.Lock()
 	c.users--
-	last := c.users == 0 && isClosed(c.retiring)
+	last := c.users == 0 && wait.Over(c.retiring)
 	c.mu.Unlock()
 	if last {
 		c.Close()
-	}
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
 	}
 }
 
@@ -182,7 +175,7 @@ func (c *Conn) await(ctx context.Context, q *question, missing int) ([]*nats.Msg
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		case <-c.lost:
-			if isClosed(q.done) {
+			if wait.Over(q.done) {
 				return q.answers, nil
 			}
 			return nil, ErrLost

@@ -3,6 +3,8 @@ package natslink
 import (
 	"context"
 	"sync"
+
+	"github.com/wasmworker/wasmworker/internal/wait"
 )
 
 // A Dialer makes a connection.
@@ -92,7 +94,7 @@ func (l *Link) redial(a *attempt) {
 func (l *Link) Connected() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.ctx.Err() == nil && l.conn != nil && !isClosed(l.conn.lost)
+	return l.ctx.Err() == nil && l.conn != nil && !wait.Over(l.conn.lost)
 }
 
 // Close ends the connection, and every call on it.

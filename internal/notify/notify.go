@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/wasmworker/wasmworker/internal/state"
+	"github.com/wasmworker/wasmworker/internal/wait"
 )
 
 // A Post is the JSON that is sent. Text is what chat services show.
@@ -113,18 +114,9 @@ func (n *Notifier) run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		for wait := gather; sleep(ctx, wait) && !n.tell(ctx); {
-			wait = lookAgain
+		for pause := gather; wait.For(ctx, pause) == nil && !n.tell(ctx); {
+			pause = lookAgain
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 
@@ -146,7 +138,7 @@ func (n *Notifier) tell(ctx context.Context) bool {
 	p := n.take()
 	p.Depth = n.Depth(ctx)
 	err := n.send(ctx, p)
-	for try := 1; err != nil && try < tries && sleep(ctx, time.Duration(try)*gather); try++ {
+	for try := 1; err != nil && try < tries && wait.For(ctx, time.Duration(try)*gather) == nil; try++ {
 		err = n.send(ctx, p)
 	}
 	if err == nil {

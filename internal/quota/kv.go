@@ -168,7 +168,9 @@ func (k *KV) Sync(ctx context.Context) (err error) {
 		shared, err = catalog.Update(ctx, k.store, tallyKey, func(t *tally) error {
 			if (*t)[k.receipt] == 0 {
 				*t = t.plus(sent, 1)
-				maps.DeleteFunc(*t, func(at, _ int64) bool { return at < 0 && at == k.settled })
+				if k.settled < 0 { // at 0 are the bytes that never expire
+					delete(*t, k.settled)
+				}
 				(*t)[k.receipt] = time.Now().Add(receiptLife).Unix()
 			}
 			return nil

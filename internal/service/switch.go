@@ -3,6 +3,8 @@ package service
 import (
 	"context"
 	"time"
+
+	"github.com/wasmworker/wasmworker/internal/wait"
 )
 
 // switchOver starts or drains the worker, whichever it should be.
@@ -15,7 +17,7 @@ func (u *Unit) switchOver(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	u.mu.Lock()
-	active := u.service.serving.Load() && u.life.Err() == nil && isClosed(u.after)
+	active := u.service.serving.Load() && u.life.Err() == nil && (u.after == nil || wait.Over(u.after))
 	wanted := active && u.stable != nil && !u.deployment.Paused
 	running := u.running
 	u.abortStart = cancel
@@ -47,16 +49,6 @@ func (u *Unit) stop() {
 	}
 	u.mu.Unlock()
 	_ = u.switchOver(u.life) // only a start can fail
-}
-
-// isClosed is true of nil too.
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return c == nil
-	}
 }
 
 // Settle returns once this host has done what the catalog says for the worker, or has failed to.

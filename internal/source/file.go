@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/wasmworker/wasmworker/internal/wait"
 )
 
 // settle is how long a file must have been left alone before it is read. Most half-written modules
@@ -55,10 +57,8 @@ func (f *File) Fetch(ctx context.Context) ([]byte, error) {
 	for f.read = nil; err == nil; {
 		// The bounds are for a file server whose clock is not ours.
 		if quiet := min(settle-time.Since(before.ModTime()), settle); quiet > 0 {
-			select {
-			case <-time.After(quiet):
-			case <-ctx.Done():
-				return nil, ctx.Err()
+			if err := wait.For(ctx, quiet); err != nil {
+				return nil, err
 			}
 		}
 		module, readErr := ReadFile(f.path, f.limit)

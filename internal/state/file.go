@@ -14,6 +14,8 @@ import (
 
 	"github.com/gofrs/flock"
 	"go.etcd.io/bbolt"
+
+	"github.com/wasmworker/wasmworker/internal/wait"
 )
 
 // The embedded store is a bbolt file, and not a stream of the embedded broker, which would keep every
@@ -184,17 +186,12 @@ func sweep(values *bbolt.Bucket, from []byte, n int) (next []byte, removed bool,
 }
 
 func (f *file) sweepWhileIdle(ctx context.Context, log *slog.Logger) {
-	for wait := sweepEvery; ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(wait):
-		}
-		wait = sweepEvery
+	for pause := sweepEvery; wait.For(ctx, pause) == nil; {
+		pause = sweepEvery
 		if removed, err := f.sweepSome(ctx); err != nil && ctx.Err() == nil {
 			log.Warn("expired keys could not be removed from the state store", "error", err)
 		} else if removed {
-			wait = sweepEvery / 25 // where some were, more are
+			pause = sweepEvery / 25 // where some were, more are
 		}
 	}
 }
