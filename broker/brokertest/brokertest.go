@@ -44,6 +44,7 @@ func (d Driver) scenarios() []scenario {
 	all := []scenario{
 		{"HealthUntilClosed", healthUntilClosed},
 		{"CallsEndWithTheirContext", callsEndWithTheirContext},
+		{"InterruptedCallsLeaveNothing", interruptedCallsLeaveNothing},
 		{"Connections", connections},
 
 		{"MakingWhatExists", makingWhatExists},

@@ -88,7 +88,7 @@ func ask[T any](ctx context.Context, b *Broker, name string, call func(*channel)
 	}
 	return await(ctx, func() (value T, err error) {
 		if err := conn.asking.Acquire(ctx, 1); err != nil {
-			return none, err
+			return value, err
 		}
 		defer conn.asking.Release(1)
 		use := func(ch *channel) (err error) {
