@@ -190,6 +190,9 @@ func (s *subscription) detach(ctx context.Context) error {
 		return err
 	}
 	s.recorded = true
+	if err := s.awaitRemovals(ctx); err != nil {
+		return err
+	}
 	if s.exclusive {
 		return s.q.deleteConsumer(ctx, s.conn, s.consumer)
 	}

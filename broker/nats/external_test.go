@@ -320,3 +320,21 @@ func TestAMessageFromBeforeMaxPayloadWasLoweredIsDelivered(t *testing.T) {
 	assert.Len(t, take(t, sub, 1)[0].Body, 6<<20)
 	expect(t, sub, 1, 1, 2)
 }
+
+// A cluster confirms an acknowledgement before the stream's leader has heard of it.
+func TestADrainOnAClusterRepeatsNothing(t *testing.T) {
+	t.Parallel()
+	b := openURL(t, natsd.NewCluster(t)[0].URL())
+	const messages = 2000
+	for round := range 8 { // each consumer has a leader of its own
+		fill(t, b, 0, messages)
+		sub := subscribe(t, b, broker.SubscribeOptions{Prefetch: messages})
+		for _, d := range take(t, sub, messages) {
+			sub.Ack(d)
+		}
+		require.NoError(t, sub.Close(t.Context()))
+		info, err := b.Queue(t.Context(), q)
+		require.NoError(t, err)
+		require.Zero(t, info.Ready, "round %d", round)
+	}
+}

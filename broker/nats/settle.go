@@ -3,6 +3,7 @@ package nats
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -132,9 +133,27 @@ func (s *subscription) nothingOutBefore(stretch []entry) bool {
 func (s *subscription) acknowledge(stretch []entry, _ bool) error {
 	replies := make([]string, len(stretch))
 	for i, e := range stretch {
-		replies[i] = e.reply
+		replies[i], s.lastAcked = e.reply, e.seq
 	}
 	return s.reply(s.ctx, replies, ack)
+}
+
+// awaitRemovals waits until the stream has dropped what was acknowledged. In a cluster its leader hears of that
+// after the consumer's has answered, in order, and never if the consumer is deleted first.
+func (s *subscription) awaitRemovals(ctx context.Context) error {
+	if s.lastAcked == 0 || s.conn.ConnectedClusterName() == "" {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.b.timing.silence)
+	defer cancel()
+	for {
+		if _, found, err := s.q.get(ctx, s.conn, getRequest{Seq: s.lastAcked}); !found {
+			return err
+		}
+		if err := wait.For(ctx, syncPause); err != nil {
+			return fmt.Errorf("the stream has not removed what was acknowledged: %w", err)
+		}
+	}
 }
 
 // reply answers deliveries, and waits until the consumer has dealt with the last, as it does in order.

@@ -52,6 +52,7 @@ type subscription struct {
 	watchdog, stalled        *time.Timer
 	runs                     runs
 	pulled                   atomic.Bool // the intake is over
+	lastAcked                uint64      // the message whose acknowledgement was sent last; settling's own
 
 	mu        sync.Mutex
 	prefetch  int
