@@ -94,7 +94,7 @@ func (d dedupe) take(c *claim) (isDuplicate bool, err error) {
 func (d dedupe) persist(ctx context.Context, try func() error) error {
 	return d.sender.trouble.persist(ctx, func() error {
 		if err := try(); err != nil {
-			return fmt.Errorf("state store: %w", err)
+			return fmt.Errorf("dedupe: %w", err)
 		}
 		return nil
 	}, func(err error) {

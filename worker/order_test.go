@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -139,6 +140,27 @@ func TestARetryInPlaceKeepsItsCountThroughADrain(t *testing.T) {
 	first.stop()
 	r.start(hang)
 	assert.Equal(t, 3, testkit.Receive(t, "the next host's run", running))
+}
+
+// On RabbitMQ a look hides the notes, so none may be due once the next host can start.
+func TestOldNotesAreErasedBeforeTheQueueIsHandedOver(t *testing.T) {
+	r := newOrderedRig(t)
+	r.send(keyed("k", 0))
+	third := make(chan struct{})
+	h := r.host(func(ctx context.Context, m *abi.Message) abi.Result {
+		if m.Attempt == 3 {
+			close(third)
+			<-ctx.Done()
+		}
+		return retry
+	})
+	queues, left := r.Queues(), -1
+	notes := queues[slices.IndexFunc(queues, func(q broker.Queue) bool { return strings.HasPrefix(q.Name, broker.InternalPrefix) })]
+	h.closing = func() { left = len(r.read(notes.Name)) }
+	require.NoError(t, h.Start(t.Context()))
+	testkit.Receive(t, "the third run", third)
+	h.stop()
+	assert.Equal(t, 1, left)
 }
 
 func TestEqualMessagesDoNotTakeEachOthersCount(t *testing.T) {

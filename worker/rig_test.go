@@ -79,8 +79,9 @@ func always(result abi.Result) handle {
 type host struct {
 	*worker.Worker
 	*nats.Broker
-	dead   atomic.Bool
-	meddle func(broker.Publication) error // may refuse a publication
+	dead    atomic.Bool
+	meddle  func(broker.Publication) error // may refuse a publication
+	closing func()                         // hears that a subscription is about to be closed
 }
 
 func (r *rig) host(h handle) *host {
@@ -141,12 +142,20 @@ func (h *host) Browse(ctx context.Context, queue string, o broker.BrowseOptions,
 
 func (h *host) Subscribe(ctx context.Context, queue string, o broker.SubscribeOptions) (broker.Subscription, error) {
 	sub, err := h.Broker.Subscribe(ctx, queue, o)
-	return mortal{sub, &h.dead}, err
+	return mortal{sub, &h.dead, h.closing}, err
 }
 
 type mortal struct {
 	broker.Subscription
-	dead *atomic.Bool
+	dead    *atomic.Bool
+	closing func()
+}
+
+func (m mortal) Close(ctx context.Context) error {
+	if m.closing != nil {
+		m.closing()
+	}
+	return m.Subscription.Close(ctx)
 }
 
 func (m mortal) Ack(d *broker.Delivery) {

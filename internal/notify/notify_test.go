@@ -89,3 +89,20 @@ func TestAPostThatFailsIsNotLost(t *testing.T) {
 		assert.EqualValues(t, 1, h.got()[0].Count)
 	})
 }
+
+func TestAPostThatFailsIsMergedWithWhatCameMeanwhile(t *testing.T) {
+	withHosts(t, func(t *testing.T, h *hook, first, _ *Notifier) {
+		h.down.Store(true)
+		first.DeadLetter("1", "Early", "early")
+		time.Sleep(2 * gather) // between two tries
+		first.DeadLetter("2", "Late", "late")
+		first.DeadLetter("3", "Late", "late")
+		time.Sleep(time.Minute)
+		h.down.Store(false)
+		time.Sleep(time.Minute)
+		require.Len(t, h.got(), 1)
+		p := h.got()[0]
+		assert.Equal(t, map[string]int64{"Early": 1, "Late": 2}, p.Reasons)
+		assert.Equal(t, []any{int64(3), "Late", "late"}, []any{p.Count, p.Reason, p.Description})
+	})
+}

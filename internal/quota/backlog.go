@@ -7,6 +7,8 @@ import (
 	"math/bits"
 	"sync"
 	"time"
+
+	"github.com/wasmworker/wasmworker/internal/wait"
 )
 
 // ErrBacklog is a message that would take a tenant past its backlog.
@@ -17,6 +19,9 @@ var ErrBacklog = errors.New("the tenant's backlog is full")
 type Backlog struct {
 	// Count returns how many messages the tenant's queues hold.
 	Count func(ctx context.Context) (int, error)
+
+	// Admissions take turns, since a true count needs a time with none. Delayed never waits for one.
+	admitting sync.Mutex
 
 	mu        sync.Mutex
 	counted   int
@@ -35,20 +40,18 @@ const (
 
 // Admit counts n more messages that arrive after delay, or refuses them all.
 func (b *Backlog) Admit(ctx context.Context, n int, delay time.Duration, limit int) error {
+	b.admitting.Lock()
+	defer b.admitting.Unlock()
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if time.Since(b.countedAt) > recount {
-		if err := b.recount(ctx); err != nil {
+		if err := b.recount(ctx, 0); err != nil {
 			return err
 		}
 	}
 	if b.counted+b.unseen+n > limit && b.countedAt.Sub(b.admittedAt) < 2*transit {
 		// Some may have been handled already, or be counted twice. A refusal must rest on a true count.
-		select {
-		case <-time.After(2 * transit):
-		case <-ctx.Done():
-		}
-		if err := b.recount(ctx); err != nil {
+		if err := b.recount(ctx, 2*transit); err != nil {
 			return err
 		}
 	}
@@ -77,10 +80,16 @@ func (b *Backlog) add(n int, delay time.Duration) {
 	b.unseen, b.admittedAt = b.unseen+n, time.Now()
 }
 
-func (b *Backlog) recount(ctx context.Context) error {
+// recount counts after a pause. It lets go of mu meanwhile.
+func (b *Backlog) recount(ctx context.Context, pause time.Duration) error {
+	b.mu.Unlock()
+	var counted int
+	err := wait.For(ctx, pause)
 	began := time.Now()
-	counted, err := b.Count(ctx)
-	if err != nil {
+	if err == nil {
+		counted, err = b.Count(ctx)
+	}
+	if b.mu.Lock(); err != nil {
 		return err
 	}
 	b.counted, b.countedAt = counted, began

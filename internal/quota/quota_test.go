@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/wasmworker/wasmworker/internal/state"
+	"github.com/wasmworker/wasmworker/internal/testkit"
 )
 
 func TestKeyValueDataIsBoundedAcrossHostsAndFreedByDeletionAndExpiry(t *testing.T) {
@@ -70,6 +71,22 @@ func TestABacklogIsRefusedOnlyWhenItIsReallyFull(t *testing.T) {
 		time.Sleep(10 * time.Minute)
 		require.NoError(t, b.Admit(t.Context(), 1, 0, 10))
 	})
+}
+
+func TestARetryDoesNotWaitForACountOfTheBacklog(t *testing.T) {
+	counting, retried := make(chan struct{}), make(chan struct{})
+	b := Backlog{Count: func(context.Context) (int, error) {
+		close(counting)
+		testkit.Receive(t, "the retry", retried)
+		return 0, nil
+	}}
+	go func() {
+		<-counting
+		b.Delayed(time.Hour)
+		close(retried)
+	}()
+	require.NoError(t, b.Admit(t.Context(), 1, 0, 10))
+	assert.Equal(t, 2, b.unseen)
 }
 
 func TestLinesPastTheRateAreDroppedAndOwnedUpTo(t *testing.T) {
