@@ -82,7 +82,8 @@ func TestCanaries(t *testing.T) {
 	h := s.listen()
 	first, good := s.saying("first.wasm", "first", abi.Ack), s.saying("good.wasm", "good", abi.Ack)
 	s.saying("bad.wasm", "Broken", abi.DeadLetter)
-	s.must("", "deploy jobs first.wasm")
+	assert.Contains(t, s.must("", "deploy jobs first.wasm --canary 10%").Stdout, "a canary needs a stable module")
+	assert.NotContains(t, s.try("", "deploy jobs 7").Stderr, "stdin")
 
 	s.must("", "deploy jobs bad.wasm --canary 10%")
 	s.must(strings.Repeat("{}\n", 500), "send jobs --lines")
@@ -100,6 +101,9 @@ func TestCanaries(t *testing.T) {
 	s.write("junk.wasm", "junk")
 	assert.Equal(t, 2, s.try("", "deploy jobs junk.wasm").Status)
 	assert.Equal(t, good, s.query("status jobs")[0]["module"])
+	assert.Contains(t, s.query("status jobs")[0]["module_error"], "WebAssembly")
+	assert.Subset(t, s.query("rollback jobs")[0], program.Line{"module": first})
+	assert.NotContains(t, s.query("status jobs")[0], "module_error")
 	assert.Subset(t, h.await(`"operation":"deploy"`, good), program.Line{"by": "operator", "worker": "jobs"})
 }
 

@@ -55,6 +55,11 @@ func TestATenantsWholeLife(t *testing.T) {
 		token := s.tenant("acme --allow-publish next")
 		s.must("workers: {jobs: {output: done, retry: {delay: 1ms}, dedupe: 1h, allow: {publish: [next]}}}", "worker apply"+token)
 		s.must("hunter2\n", "secret set jobs TOKEN"+token)
+		for _, typed := range []string{"hunter2", strings.Repeat("hunter2", 100), "puppet.wasm/hunter2"} {
+			refused := s.try("", "secret set jobs TOKEN "+typed+token).Stderr
+			assert.Contains(s, refused, "not on the command line")
+			assert.NotContains(s, refused, "hunter2")
+		}
 		s.must("", "deploy jobs puppet.wasm"+token)
 		s.must(`{"Publish":"next","Say":"on"}`+"\n"+`{"Do":"leak"}`+"\n"+`{"Do":"retry","Until":2}`, "send jobs --lines"+token)
 		s.awaitStatus("jobs"+token, "acknowledged", 2.0)

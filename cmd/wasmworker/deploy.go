@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wasmworker/wasmworker/internal/admin"
+	"github.com/wasmworker/wasmworker/internal/catalog"
 	"github.com/wasmworker/wasmworker/internal/config"
 	"github.com/wasmworker/wasmworker/internal/service"
 )
@@ -30,7 +31,7 @@ func deployCommand(c *cli) *cobra.Command {
 			in.Worker, in.Content = args[0], module
 			return tell(ctx, c, api, admin.Deploy, in, func(s service.Status) string {
 				if in.Canary != "" && s.Canary == nil && s.ModuleError == "" {
-					return runs(s) + ", on all of its messages: a canary needs a stable module beside it"
+					return runs(s) + ", on all of its messages" + whyNoCanary(ctx, api, in.WorkerRef)
 				}
 				return runs(s)
 			})
@@ -39,6 +40,21 @@ func deployCommand(c *cli) *cobra.Command {
 	cmd.Flags().StringVar(&in.Canary, "canary", "", "try it on this `SHARE` of the messages first, such as 10%")
 	cmd.Flags().Uint16Var(&in.CanaryRuns, "canary-runs", admin.CanaryRuns, "promote a canary after `N` messages at the earliest")
 	return cmd
+}
+
+// whyNoCanary tells a first module from a canary that has been judged already.
+func whyNoCanary(ctx context.Context, api *admin.Client, worker admin.WorkerRef) (why string) {
+	_ = admin.History.Each(ctx, api, worker, func(e admin.HistoryEntry) error { // the deploy itself has succeeded
+		switch {
+		case why != "":
+		case e.Event.Event == catalog.EventDeployed:
+			why = ": a canary needs a stable module beside it"
+		default:
+			why = fmt.Sprintf(" (%s: %s)", e.Event.Event, e.Why)
+		}
+		return nil
+	})
+	return why
 }
 
 func runs(s service.Status) string {

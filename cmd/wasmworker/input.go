@@ -22,9 +22,6 @@ func openInput(ctx context.Context, args []string) (io.ReadCloser, error) {
 	if len(args) > 0 && args[0] != "-" {
 		var err error
 		if file, err = os.Open(args[0]); err != nil {
-			if json.Valid([]byte(args[0])) {
-				return nil, badInput("%w; the message itself goes to stdin: echo 'MESSAGE' | wasmworker …", err)
-			}
 			return nil, badInput("%w", err)
 		}
 	} else if atTerminal() {
@@ -36,6 +33,15 @@ func openInput(ctx context.Context, args []string) (io.ReadCloser, error) {
 		return nil, badInput("%s is a folder", file.Name())
 	}
 	return interruptible(ctx, file), nil
+}
+
+// openMessage is openInput for a message, which people also write in the place of its FILE.
+func openMessage(ctx context.Context, args []string) (io.ReadCloser, error) {
+	input, err := openInput(ctx, args)
+	if err != nil && len(args) > 0 && json.Valid([]byte(args[0])) {
+		err = badInput("%w; the message itself goes to stdin: echo 'MESSAGE' | wasmworker …", err)
+	}
+	return input, err
 }
 
 // interruptible returns a reader that stops when ctx ends, even at a terminal or a silent pipe.
@@ -51,7 +57,7 @@ func interruptible(ctx context.Context, file *os.File) io.ReadCloser {
 
 // readBody reads one message's body, byte for byte.
 func readBody(ctx context.Context, args []string) ([]byte, error) {
-	input, err := openInput(ctx, args)
+	input, err := openMessage(ctx, args)
 	if err != nil {
 		return nil, err
 	}

@@ -48,8 +48,11 @@ func readSecret(ctx context.Context, args []string) (string, error) {
 		fmt.Fprint(os.Stderr, "Value: ")
 		value, err = term.ReadPassword(int(os.Stdin.Fd()))
 		fmt.Fprintln(os.Stderr)
-	} else if value, err = readBody(ctx, args); errors.Is(err, fs.ErrNotExist) { // the argument may be the secret itself
-		err = badInput("FILE does not exist; the value goes in a file or on stdin, not on the command line")
+	} else {
+		value, err = readBody(ctx, args)
+	}
+	if unread, ok := errors.AsType[*fs.PathError](err); ok && len(args) > 0 { // the argument may be the secret itself
+		err = badInput("cannot read FILE: %w; the value goes in a file or on stdin, not on the command line", unread.Err)
 	}
 	if err == nil && !utf8.Valid(value) {
 		err = badInput("a secret is UTF-8 text; put binary data in base64")

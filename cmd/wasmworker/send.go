@@ -19,7 +19,7 @@ func sendCommand(c *cli) *cobra.Command {
 		Example: "  echo '{\"InvoiceId\":7}' | wasmworker send invoices\n  wasmworker send invoices --lines invoices.jsonl",
 		Args:    takes(1, 2),
 		RunE: c.onBroker(func(ctx context.Context, api *admin.Client, args []string) error {
-			input, err := openInput(ctx, args[1:])
+			input, err := openMessage(ctx, args[1:])
 			if err != nil {
 				return err
 			}

@@ -50,7 +50,12 @@ func (c *call) unit(name string) (*service.Unit, error) {
 func NoSuchWorker(name string, names []string) error {
 	hint := "there are none"
 	if len(names) > 0 {
-		hint = "did you mean " + config.Nearest(name, names) + "?"
+		const shown = 10
+		if nearest, near := config.Nearest(name, names); near {
+			hint = "did you mean " + nearest + "?"
+		} else if hint = "choose from " + strings.Join(names[:min(len(names), shown)], ", "); len(names) > shown {
+			hint += fmt.Sprintf(" and %d more", len(names)-shown)
+		}
 	}
 	return &Error{Status: http.StatusNotFound, Input: true, Message: fmt.Sprintf("there is no worker %.100q; %s", name, hint)}
 }

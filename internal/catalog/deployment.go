@@ -49,8 +49,11 @@ type Event struct {
 	Why    string    `json:"why,omitempty"`
 }
 
-// EventRejected is the end of a canary that was not promoted.
-const EventRejected = "canary rolled back"
+// The events that others look for.
+const (
+	EventDeployed = "deployed"           // with no trial
+	EventRejected = "canary rolled back" // the end of a canary that was not promoted
+)
 
 // OfCanary reports whether the event left the stable version as it was.
 func (e Event) OfCanary() bool { return strings.HasPrefix(e.Event, "canary") }
@@ -121,7 +124,7 @@ func (d *Deployment) install(v Version) {
 func (d *Deployment) Deploy(v Version, by string) {
 	d.Reject(by, "another module was deployed")
 	d.install(v)
-	d.log("deployed", v, by, "")
+	d.log(EventDeployed, v, by, "")
 }
 
 // Try makes v the canary.

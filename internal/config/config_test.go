@@ -157,6 +157,15 @@ func TestErrorsNameThePlaceAndTheFix(t *testing.T) {
 	assert.ErrorContains(t, err, "absent.yaml")
 }
 
+func TestAnErrorNamesWhereItsSettingCameFrom(t *testing.T) {
+	_, err := load(t, "broker: {url: embedded}", "WASMWORKER_BROKER__URL=nowhere")
+	assert.Regexp(t, "^WASMWORKER_BROKER__URL: broker.url: ", err)
+	_, err = load(t, "http: {listen: nowhere}", "WASMWORKER_BROKER__URL=embedded")
+	assert.Regexp(t, `wasmworker\.yaml: http.listen: `, err)
+	_, err = Load(Sources{Environ: []string{"WASMWORKER_BROKER__URL=embedded"}, Flags: []Flag{{"--broker", []string{"broker", "url"}, "nowhere"}}})
+	assert.Regexp(t, "^--broker: broker.url: ", err)
+}
+
 func TestTheManualShowsEverySettingWithItsDefault(t *testing.T) {
 	example := testkit.CodeBlocks(t, "docs/configuration.md", "yaml")[0]
 	for _, settings := range []reflect.Type{reflect.TypeFor[Config](), reflect.TypeFor[Broker](), reflect.TypeFor[Worker]()} {

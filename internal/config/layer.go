@@ -233,11 +233,13 @@ func unknownKey(written string, t reflect.Type) error {
 	if _, ok := keys(reflect.TypeFor[Worker]())[canonical(written)]; ok && t == reflect.TypeFor[Config]() {
 		return fmt.Errorf("unknown key here; did you mean defaults.%[1]s or workers.NAME.%[1]s?", canonical(written))
 	}
-	return fmt.Errorf("unknown key; did you mean %s?", Nearest(canonical(written), slices.Sorted(maps.Keys(keys(t)))))
+	nearest, _ := Nearest(canonical(written), slices.Sorted(maps.Keys(keys(t))))
+	return fmt.Errorf("unknown key; did you mean %s?", nearest)
 }
 
-// Nearest returns the candidate that is most like word. There must be one.
-func Nearest(word string, candidates []string) string {
+// Nearest returns the candidate that is most like word, and whether it is near enough to have been meant.
+// There must be one.
+func Nearest(word string, candidates []string) (nearest string, near bool) {
 	word = word[:min(len(word), 100)]
 	distance := func(candidate string) int {
 		d := 2 * levenshtein.ComputeDistance(word, candidate)
@@ -249,5 +251,6 @@ func Nearest(word string, candidates []string) string {
 		}
 		return d
 	}
-	return slices.MinFunc(candidates, func(a, b string) int { return cmp.Compare(distance(a), distance(b)) })
+	nearest = slices.MinFunc(candidates, func(a, b string) int { return cmp.Compare(distance(a), distance(b)) })
+	return nearest, distance(nearest) <= max(3, len(word)*2/3) // a slip in three letters
 }

@@ -82,7 +82,8 @@ func Load(from Sources) (*Config, error) {
 		k.Delete("workers")
 		_ = k.Set("workers", map[string]any{from.Only: map[string]any{}}) // only a strict merge can fail
 	}
-	for _, flag := range append(fromEnviron(from.Environ, k), from.Flags...) {
+	flags := append(fromEnviron(from.Environ, k), from.Flags...)
+	for _, flag := range flags {
 		if err := loadFlag(k, flag); err != nil {
 			return nil, err
 		}
@@ -91,12 +92,23 @@ func Load(from Sources) (*Config, error) {
 		return nil, err
 	}
 	if err := c.check(); err != nil {
-		if c.File != "" {
-			err = fmt.Errorf("%s: %w", c.File, err)
-		}
-		return nil, err
+		return nil, blame(err, flags, c.File)
 	}
 	return c, nil
+}
+
+// blame adds to an error that starts with the path of a setting where that setting came from.
+func blame(err error, flags []Flag, file string) error {
+	setting, _, _ := strings.Cut(err.Error(), ": ")
+	for _, flag := range slices.Backward(flags) {
+		if canonical(strings.Join(flag.Path, ".")) == canonical(setting) {
+			return fmt.Errorf("%s: %w", flag.Name, err)
+		}
+	}
+	if file == "" {
+		return err
+	}
+	return fmt.Errorf("%s: %w", file, err)
 }
 
 func (c *Config) fill(k *koanf.Koanf) error {
