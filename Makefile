@@ -1,4 +1,6 @@
 export PATH := $(shell scripts/tools --path):$(PATH)
+# The linter's cache names files by their full paths, so one that checkouts share reports another's lines.
+export GOLANGCI_LINT_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/wasmworker-lint$(CURDIR)
 
 .PHONY: help build demo tools test lint fuzz bench chaos release
 
