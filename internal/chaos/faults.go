@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -206,37 +205,4 @@ func (r *round) memoryAlarm(ctx context.Context) error {
 		func(ctx context.Context) error { return node.Alarm(ctx, true) },
 		func(ctx context.Context) error { return r.outage(ctx, r.moment(), r.hosts...) })
 	return errors.Join(err, node.Alarm(ctx, false))
-}
-
-// fillDisk fills the disk to the last byte, or to within the broker's reserve.
-func (r *round) fillDisk(ctx context.Context) error {
-	ballast, err := os.Create(filepath.Join(r.site.dataDir, "ballast"))
-	if err != nil {
-		return err
-	}
-	defer os.Remove(ballast.Name())
-	defer ballast.Close()
-	block := make([]byte, 1<<20)
-	for range 384 { // most of the way, so that the rest is quick
-		if _, err := ballast.Write(block); err != nil {
-			return err
-		}
-	}
-	if err := r.load(ctx); err != nil {
-		return err
-	}
-	size := int64(384 << 20)
-	for n := 0; err == nil; size += int64(n) {
-		n, err = ballast.Write(block)
-	}
-	if !errors.Is(err, syscall.ENOSPC) {
-		return err
-	}
-	if pick(r, true, false) {
-		if err := ballast.Truncate(size - 4<<20); err != nil {
-			return err
-		}
-	}
-	defer pause(ctx, 2*r.moment())
-	return r.outage(ctx, 0, r.hosts...) // what the broker frees meanwhile may make it ready again, and rightly
 }

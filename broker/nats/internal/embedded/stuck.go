@@ -13,9 +13,10 @@ const (
 	stuckLooks = 12
 )
 
-// exitIfStuck ends the process if its server deadlocks, as a write that fails half way can make it. Such
-// a server cannot be stopped, and its other streams go on writing, so nothing short of an exit makes it
-// safe to free the lock. To the store that is a kill, and another process or the next start recovers it.
+// exitIfStuck ends the process if its server deadlocks. It does when the disk takes only part of what a purge
+// writes, and it purges by itself for each schedule that fires. Such a server cannot be stopped, and its other
+// streams go on writing, so nothing short of an exit makes it safe to free the lock. To the store that is a kill,
+// and another process or the next start recovers it.
 func (f *Folder) exitIfStuck(in *instance) {
 	// This takes the lock of each stream and of its store.
 	look := func() { _, _ = in.server.Jsz(&server.JSzOptions{Accounts: true, Streams: true}) }
