@@ -13,7 +13,7 @@ archives:
     format_overrides:
       - goos: windows
         formats: [zip]
-    files: [LICENSE, README.md, docs/**/*, docs/*, deploy/**/*, deploy/*]
+    files: [LICENSE, README.md, CHANGELOG.md, docs/**/*, docs/*, deploy/**/*, deploy/*]
 checksum:
   name_template: checksums.txt
 changelog:
