@@ -13,8 +13,12 @@ type acker struct {
 	marked time.Time
 }
 
-// gapPatience is longer than the system keeps a runnable thread waiting, which is what most gaps are.
-const gapPatience = 20 * time.Millisecond
+// gapPatience is how long acks wait behind so many open tags. The least is longer than the system keeps a runnable
+// thread waiting, which is what most gaps are. A wide gap is mostly of messages that wait for confirms. The broker
+// walks all of it for each single ack, and a classic queue does so before it takes the publications that would close it.
+func gapPatience(open int) time.Duration {
+	return min(20*time.Millisecond+time.Duration(open)*500*time.Microsecond, 250*time.Millisecond)
+}
 
 // stuck reports whether acks have waited behind a gap for that long. It is called after a send.
 func (a *acker) stuck(now time.Time) bool {
@@ -24,7 +28,7 @@ func (a *acker) stuck(now time.Time) bool {
 	if a.pending[0] > a.mark || a.marked.IsZero() {
 		a.mark, a.marked = a.pending[len(a.pending)-1], now
 	}
-	if now.Sub(a.marked) < gapPatience {
+	if now.Sub(a.marked) < gapPatience(len(a.open)-len(a.pending)) {
 		return false
 	}
 	a.marked = time.Time{}
