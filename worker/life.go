@@ -126,7 +126,9 @@ func (s *session) runHandler(j *job) (abi.Result, error) {
 		}
 		result = abi.Result{Verdict: abi.Retry, Description: err.Error()}
 	}
-	s.observe(&result, took)
+	if s.observe(&result, took); j.runner != nil {
+		j.runner.took = max(took, s.prefetch.least)
+	}
 	j.module = result.Module
 	j.spared = s.breaker != nil && s.breaker.observe(j, result.Verdict, began.Add(took))
 	s.prefetch.observe(began, took, len(j.delivery.Body)+abi.FieldsSize(j.message.Headers)+len(result.Output))

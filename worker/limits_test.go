@@ -56,3 +56,26 @@ func TestAnOutageBehindABreakerMakesNoDeadLetters(t *testing.T) {
 		})
 	}
 }
+
+func TestSlowMessagesAfterBriskOnesGetTheWholeConcurrency(t *testing.T) {
+	r := newRig(t)
+	r.Concurrency = 16
+	const brisk = 3000
+	r.send(numbered(brisk + r.Concurrency)...)
+	var runs, slow atomic.Int64
+	together := make(chan struct{})
+	h := r.start(func(ctx context.Context, _ *abi.Message) abi.Result {
+		if runs.Add(1) > brisk {
+			if slow.Add(1) == int64(r.Concurrency) {
+				close(together)
+			}
+			select {
+			case <-together:
+			case <-ctx.Done():
+			}
+		}
+		return ack
+	})
+	testkit.Receive(t, "all slow messages to run at once", together)
+	r.finish(h)
+}

@@ -23,8 +23,7 @@ func prefetchFor(concurrency int, took time.Duration, size int) int {
 type prefetch struct {
 	concurrency int
 	set         func(int)
-	reviewed    func(usual time.Duration) // hears how long a run takes
-	least       time.Duration             // that a run counts as, where a rate holds the handler back
+	least       time.Duration // that a run counts as, where a rate holds the handler back
 
 	mu      sync.Mutex
 	current int
@@ -35,7 +34,7 @@ type prefetch struct {
 }
 
 func newPrefetch(concurrency int, set func(int)) *prefetch {
-	return &prefetch{concurrency: concurrency, set: set, reviewed: func(time.Duration) {}, current: concurrency}
+	return &prefetch{concurrency: concurrency, set: set, current: concurrency}
 }
 
 // observe notes one run. A change costs the broker a new consumer, so only a large one is made.
@@ -49,7 +48,6 @@ func (p *prefetch) observe(began time.Time, took time.Duration, size int) {
 		return
 	}
 	usual := max(p.took/time.Duration(p.runs), p.least)
-	p.reviewed(usual)
 	want := prefetchFor(p.concurrency, usual, p.size/p.runs)
 	p.since, p.runs, p.took, p.size = now, 0, 0, 0
 	if 2*want >= 3*p.current || 2*want <= p.current {

@@ -9,39 +9,60 @@ import (
 // A handler that takes less than brisk is done before a second runner could be woken, so more runners
 // only cost wake-ups, and leave gaps in the acknowledgements whenever the system suspends one.
 const (
-	brisk     = 5 * time.Microsecond
-	restCheck = 2 * time.Millisecond
+	brisk       = 5 * time.Microsecond
+	briskStreak = 8
+	restCheck   = 2 * time.Millisecond
+	// restIdle is how long runners stay at rest while no job comes, as between two windows of a backlog.
+	restIdle = 50 * time.Millisecond
 )
 
-// A rest is where all runners but one wait while the handler is brisk. They come back within a few
-// milliseconds of that one making no progress, as when it meets a slow message.
+// A rest is where a runner waits after a streak of brisk runs, unless it is the last. Each run that outlasts a check
+// calls one back. All come back within a few milliseconds of the others making no progress, as behind a slow message.
 type rest struct {
-	brisk   atomic.Bool
 	resting atomic.Int64
+	idle    atomic.Int64 // runners that wait for a job
+	called  atomic.Int64
 
-	watch sync.Mutex // held by the one that keeps the time; the others wait for it
-	seen  int64      // the runs at its last look
+	watch  sync.Mutex // held by the one that keeps the time; the others wait for it
+	seen   int64      // the runs at its last look
+	seenAt time.Time
 }
 
-func (s *session) restIfSpare() {
-	r := &s.rest
-	if !r.brisk.Load() || r.resting.Load() >= int64(s.config.Concurrency-1) {
-		return
-	}
-	defer r.resting.Add(-1)
-	if r.resting.Add(1) >= int64(s.config.Concurrency) {
-		return
-	}
-	r.watch.Lock()
-	defer r.watch.Unlock()
-	// Fewer runs than this in a check, and the handler is not brisk now, whatever it was.
-	const least = int64(restCheck / brisk / 20)
-	for r.brisk.Load() && s.intake.Err() == nil {
-		done := s.count[runs].Load()
-		if done-r.seen < least {
-			return
+// restIfSpare follows a run that took so long.
+func (r *runner) restIfSpare(took time.Duration) {
+	s := r.session
+	rest, spare := &s.rest, int64(s.config.Concurrency-1)
+	if took >= brisk {
+		if r.streak = 0; took >= restCheck && rest.called.Load() < rest.resting.Load() {
+			rest.called.Add(1)
 		}
-		r.seen = done
+		return
+	}
+	if r.streak++; r.streak < briskStreak || rest.resting.Load() >= spare {
+		return
+	}
+	defer rest.resting.Add(-1)
+	if rest.resting.Add(1) > spare {
+		return
+	}
+	rest.watch.Lock()
+	defer rest.watch.Unlock()
+	for r.streak = 0; s.intake.Err() == nil && rest.lasts(s.count[runs].Load(), time.Now()); {
 		time.Sleep(restCheck)
 	}
+}
+
+// lasts takes a look, and reports whether the runner that keeps the time is to rest until the next.
+func (r *rest) lasts(runs int64, now time.Time) bool {
+	// Fewer runs than this in a check, and the handler is not brisk now, whatever it was.
+	const least = int64(restCheck / brisk / 20)
+	switch {
+	case r.called.Load() > 0:
+		r.called.Add(-1)
+		return false
+	case runs-r.seen >= least:
+		r.seen, r.seenAt = runs, now
+		return true
+	}
+	return r.idle.Load() > 0 && now.Sub(r.seenAt) < restIdle
 }

@@ -7,6 +7,8 @@ import "time"
 type runner struct {
 	session *session
 	aside   bool
+	streak  int           // of brisk runs
+	took    time.Duration // its latest run
 	timer   *time.Timer
 }
 
@@ -25,14 +27,20 @@ func (s *session) startRunner() {
 
 func (r *runner) run() {
 	s := r.session
-	for j := s.line.next(); j != nil; j = s.line.next() {
-		j.runner = r
+	for j := r.next(); j != nil; j = r.next() {
+		j.runner, r.took = r, 0
 		s.serveJob(j)
 		if r.aside && !r.awaitPlace() {
 			return
 		}
-		s.restIfSpare()
+		r.restIfSpare(r.took)
 	}
+}
+
+func (r *runner) next() *job {
+	r.session.rest.idle.Add(1)
+	defer r.session.rest.idle.Add(-1)
+	return r.session.line.next()
 }
 
 func (r *runner) awaitPlace() bool {

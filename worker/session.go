@@ -49,7 +49,6 @@ func newSession(w *Worker, sub broker.Subscription, shift *phases) *session {
 	s := &session{Worker: w, sub: sub, spares: make(chan struct{}), slots: semaphore.NewWeighted(int64(w.config.Concurrency))}
 	s.phases, s.end = shift.child()
 	s.prefetch = newPrefetch(w.config.Concurrency, sub.SetPrefetch) // which an exclusive subscription ignores
-	s.prefetch.reviewed = func(usual time.Duration) { s.rest.brisk.Store(usual < brisk) }
 	s.deaths = newDeaths(s)
 	s.line, s.step = plainLine{s}, s.attempt
 	if w.config.OrderBy.IsSet() {

@@ -1,0 +1,27 @@
+package worker
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestARestEndsWhenARunnerIsNeeded(t *testing.T) {
+	var r rest
+	now, runs := time.Now(), int64(0)
+	after := func(pause time.Duration, more int64) bool {
+		now, runs = now.Add(pause), runs+more
+		return r.lasts(runs, now)
+	}
+	assert.True(t, after(restCheck, 400))
+	assert.False(t, after(restCheck, 1), "the one at work is held up")
+
+	r.idle.Store(1)
+	assert.True(t, after(restCheck, 0), "it only waits for a job")
+	assert.False(t, after(restIdle, 0), "an idle worker keeps no time")
+
+	r.called.Store(1)
+	assert.False(t, after(restCheck, 400), "a slow run calls one back")
+	assert.True(t, after(0, 0), "and no more")
+}
