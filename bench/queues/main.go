@@ -3,7 +3,7 @@
 //
 //	go run ./queues [-scale 0.1] [-sections noop,matrix] [-changes 2] [-cells "quorum, .*output"]
 //
-// A run fills a queue, and is timed while its middle is worked off. Then it is checked:
+// A run fills a queue, and is timed while that is worked off. Then it is checked:
 // every message must have ended as it should, and the queue must be empty.
 package main
 

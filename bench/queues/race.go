@@ -89,27 +89,28 @@ func (c *contender) run() {
 	}
 }
 
-// yardstick returns how progress is counted, and the part of it that is timed. Where it can, it asks
-// the broker, which disturbs every contender alike.
+// yardstick returns how progress is counted, and the part of it that is timed. Where it can, it asks the
+// broker, which disturbs every contender alike. A middle part stands for the whole only if it is long beside
+// what a client holds: otherwise much of the work falls before the clock starts.
 func (w load) yardstick(at consumer, b broker.Broker) (count func() int, from, to int) {
-	all, onNATS, held := w.deliveries(), w.site.queueType == "", w.window()*max(w.hosts, 1)
+	all, held := w.deliveries(), (w.window()+w.handlers())*max(w.hosts, 1)
 	gone := func() int { return all - left(b, w.queue()) }
-	switch {
-	case w.handler == retry: // first runs and second runs differ, so it has no steady part
+	switch onNATS := w.site.queueType == ""; {
+	case w.handler == retry && onNATS: // copies come back, so what is left says nothing until the end
 		return func() int {
-			if n := at.settled(); n < all || !onNATS {
+			if n := at.settled(); n < all {
 				return n
 			}
 			return gone()
 		}, 0, all
-	case w.handler == compute:
-		return at.settled, 0, all
 	case onNATS: // it takes acknowledgements faster than it removes messages, and that is part of the work
-		return gone, all / 10, all - all/10
-	case !w.ordered && all >= 5*held: // what RabbitMQ has handed out is then only a little ahead
+		return gone, 0, all
+	case w.ordered:
+		return at.settled, all / 10, all - all/10
+	case w.handler != retry && w.handler != compute && all >= 5*held:
 		return gone, held + all/20, all - all/20
 	}
-	return at.settled, all / 10, all - all/10
+	return at.settled, 0, all
 }
 
 // awaitCount returns when a count has reached a goal. To ask costs time, so it asks seldom
