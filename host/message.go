@@ -1,6 +1,7 @@
 package host
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
 	"slices"
@@ -51,7 +52,7 @@ func (in *instance) read(a []uint64) int32 {
 	if m == nil {
 		m = &noMessage
 	}
-	bytes := func(b []byte) int32 {
+	raw := func(b []byte) int32 {
 		in.copy(to, b)
 		return int32(len(b))
 	}
@@ -64,11 +65,11 @@ func (in *instance) read(a []uint64) int32 {
 			return 0
 		}
 		var b [8]byte
-		return bytes(binary.LittleEndian.AppendUint64(b[:0], uint64(n)))
+		return raw(binary.LittleEndian.AppendUint64(b[:0], uint64(n)))
 	}
 	switch abi.Part(a[0]) {
 	case abi.PartPayload:
-		return bytes(m.Payload)
+		return raw(m.Payload)
 	case abi.PartID:
 		return text(m.ID)
 	case abi.PartCorrelationID:
@@ -87,7 +88,7 @@ func (in *instance) read(a []uint64) int32 {
 	case abi.PartDeadline:
 		return number(time.Now().Add(in.deadline - now()).UnixMilli())
 	case abi.PartHeaders:
-		return bytes(abi.AppendFields(nil, m.Headers...))
+		return raw(abi.AppendFields(nil, m.Headers...))
 	case abi.PartExchange:
 		return text(m.Exchange)
 	case abi.PartRoutingKey:
@@ -95,9 +96,9 @@ func (in *instance) read(a []uint64) int32 {
 	case abi.PartContentType:
 		return text(m.ContentType)
 	case abi.PartReply:
-		return bytes(in.reply)
+		return raw(in.reply)
 	case abi.PartReplyHeaders:
-		return bytes(in.replyHeaders)
+		return raw(in.replyHeaders)
 	}
 	return -1
 }
@@ -118,6 +119,10 @@ func (in *instance) appendOutput(p []byte) {
 	have := len(in.output)
 	if have+len(p) > in.module.output {
 		in.crash(abi.ReasonOutputLimit, "it wrote more than %s of output", formatBytes(int64(in.module.output)))
+	}
+	if have == 0 && len(p) <= 8*wasi.Chunk {
+		in.output = bytes.Clone(p) // which, unlike make, does not clear what it is about to fill
+		return
 	}
 	if have+len(p) > cap(in.output) {
 		larger := make([]byte, have, min(2*have+len(p), maxOutput))
