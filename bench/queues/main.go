@@ -27,7 +27,7 @@ var (
 	scale    = flag.Float64("scale", 1, "multiply the number of messages by this")
 	rounds   = flag.Int("rounds", 0, "how many times each contender runs (default 3, and 5 in the section noop)")
 	binary   = flag.String("binary", "", "measure this binary, and build none")
-	profiles = flag.String("profile", "", "build the binary so that each process leaves a CPU profile in this folder")
+	profiles = flag.String("profile", "", "build the binary so that each process leaves profiles of its CPU time and allocations in this folder")
 	verbose  = flag.Bool("v", false, "log each run")
 )
 

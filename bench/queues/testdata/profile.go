@@ -6,13 +6,18 @@ import (
 	"runtime/pprof"
 )
 
-// profiled runs the program under a CPU profile. The flag -profile lays this file over cmd/wasmworker.
+// profiled runs the program under a CPU profile, and then writes what it has allocated. The flag -profile lays
+// this file over cmd/wasmworker.
 func profiled(program func() int) int {
-	file, err := os.Create(fmt.Sprintf("%s/%d.pprof", os.Getenv("BENCH_PROFILES"), os.Getpid()))
-	if err == nil {
-		err = pprof.StartCPUProfile(file)
+	create := func(kind string) *os.File {
+		file, err := os.Create(fmt.Sprintf("%s/%d.%s", os.Getenv("BENCH_PROFILES"), os.Getpid(), kind))
+		if err != nil {
+			panic(err)
+		}
+		return file
 	}
-	if err != nil {
+	defer pprof.Lookup("allocs").WriteTo(create("allocs"), 0)
+	if err := pprof.StartCPUProfile(create("pprof")); err != nil {
 		panic(err)
 	}
 	defer pprof.StopCPUProfile()
