@@ -2,6 +2,7 @@ package worker
 
 import (
 	"errors"
+	"sync"
 
 	"github.com/wasmworker/wasmworker/abi"
 	"github.com/wasmworker/wasmworker/broker"
@@ -25,9 +26,12 @@ type parcel struct {
 	job         *job
 	result      abi.Result
 	decision    decision
-	publication []broker.Publication
+	publication [1]broker.Publication
 	confirm     <-chan error
 }
+
+// spareParcels have been delivered. They would be a tenth of a busy worker's garbage.
+var spareParcels = sync.Pool{New: func() any { return new(parcel) }}
 
 func newCouriers(s *session) *couriers {
 	c := &couriers{session: s, to: map[abi.Verdict]*batch.Queue[*parcel]{}}
@@ -35,7 +39,7 @@ func newCouriers(s *session) *couriers {
 		sent := batch.New(&s.runners, c.conclude)
 		c.to[action] = batch.New(&s.runners, func(parcels []*parcel) {
 			for _, p := range parcels {
-				p.confirm = s.sender.start(s.settling, p.publication)
+				p.confirm = s.sender.start(s.settling, p.publication[:])
 				sent.Add(p)
 			}
 			clear(parcels)
@@ -50,22 +54,23 @@ func (c *couriers) take(j *job, result *abi.Result) bool {
 		return false
 	}
 	s := c.session
-	var publication []broker.Publication
+	var publication broker.Publication
 	d := decide(result, j.requeues(), s.config.Retry, s.config.OnCrash)
 	switch {
-	case result.Verdict == abi.Ack:
+	case result.Verdict == abi.Ack && s.hasOutput(result):
 		publication = s.output(j, result)
 	case d.action == abi.Retry:
-		publication = append(publication, s.nextRun(j, d.delay))
+		publication = s.nextRun(j, d.delay)
 	case d.action == abi.DeadLetter && s.config.DLQ != "":
-		publication = append(publication, j.copyTo(s.config.DLQ))
-		s.explain(publication[0].Headers, j, d, result, maxText)
-	}
-	if publication == nil {
+		publication = j.copyTo(s.config.DLQ)
+		s.explain(publication.Headers, j, d, result, maxText)
+	default:
 		return false
 	}
 	j.runner = nil // which keeps its place
-	c.to[d.action].Add(&parcel{job: j, result: *result, decision: d, publication: publication})
+	p := spareParcels.Get().(*parcel)
+	p.job, p.result, p.decision, p.publication[0] = j, *result, d, publication
+	c.to[d.action].Add(p)
 	return true
 }
 
@@ -75,6 +80,8 @@ func (c *couriers) conclude(parcels []*parcel) {
 		parcels[i] = nil
 		if await(s.settling, p.confirm) == nil {
 			s.conclude(p.job, p.decision, nil)
+			*p = parcel{}
+			spareParcels.Put(p)
 			continue
 		}
 		if s.settling.Err() == nil {

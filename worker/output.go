@@ -18,7 +18,10 @@ const ReasonPublishFailed = "PublishFailed"
 // sendResults has the broker confirm the output and the publications of an ack. If it never will,
 // the attempt has failed after all, and the result that is returned says so.
 func (s *session) sendResults(j *job, result abi.Result) (abi.Result, error) {
-	publications := s.output(j, &result)
+	var publications []broker.Publication
+	if s.hasOutput(&result) {
+		publications = append(publications, s.output(j, &result))
+	}
 	for i := range result.Published {
 		publications = append(publications, j.offspring(i+1, &result.Published[i]))
 	}
@@ -39,12 +42,12 @@ func (s *session) sendResults(j *job, result abi.Result) (abi.Result, error) {
 	}
 }
 
-// output returns the publication of a result's output, or none.
-func (s *session) output(j *job, result *abi.Result) []broker.Publication {
-	if s.config.Output == "" || len(result.Output) == 0 {
-		return nil
-	}
-	return []broker.Publication{j.offspring(0, &abi.Publication{Queue: s.config.Output, Body: result.Output})}
+func (s *session) hasOutput(result *abi.Result) bool {
+	return s.config.Output != "" && len(result.Output) > 0
+}
+
+func (s *session) output(j *job, result *abi.Result) broker.Publication {
+	return j.offspring(0, &abi.Publication{Queue: s.config.Output, Body: result.Output})
 }
 
 // offspringSpace is the UUID name space of derived ids. Consumers dedupe by them, so it never changes.

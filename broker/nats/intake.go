@@ -76,10 +76,11 @@ func (s *subscription) intake(last <-chan struct{}) error {
 	defer s.stalled.Stop()
 	stopping := s.stopping
 	var grace <-chan time.Time
+	var arrived []arrival // takes turns with the subscription's own list
 	for pulls, stopped := 0, false; ; pulls++ {
 		s.mu.Lock()
-		arrived, idle := s.arrived, s.pull.left == 0
-		s.arrived = nil
+		arrived, s.arrived = s.arrived, arrived[:0]
+		idle := s.pull.left == 0
 		s.mu.Unlock()
 		if stopping != nil && !wait.Over(stopping) {
 			err = s.ask(inbox + strconv.Itoa(pulls))

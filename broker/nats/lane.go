@@ -29,7 +29,7 @@ const (
 type lane struct {
 	b       *Broker
 	q       queue
-	waiting *batch.Queue[outgoing]
+	waiting *batch.Queue[*outgoing]
 
 	sent  int
 	run   string
@@ -42,7 +42,7 @@ func newLane(b *Broker, q queue) *lane {
 	return l
 }
 
-func (l *lane) send(all []outgoing) {
+func (l *lane) send(all []*outgoing) {
 	for len(all) > 0 {
 		n, size := 0, 0
 		for ; n < min(len(all), maxBatch) && size < maxBatchBytes; n++ {
@@ -62,7 +62,7 @@ func (l *lane) send(all []outgoing) {
 	}
 }
 
-func (l *lane) sendBatch(c *natslink.Conn, all []outgoing, size int) {
+func (l *lane) sendBatch(c *natslink.Conn, all []*outgoing, size int) {
 	var full error
 	if l.b.folder != nil {
 		full = l.b.folder.Room(size)
@@ -74,13 +74,13 @@ func (l *lane) sendBatch(c *natslink.Conn, all []outgoing, size int) {
 			err = o.call.ctx.Err()
 		}
 		if err == nil && !fits(c, o.headers, o.body) {
-			err = spill(l.b.ctx, c, l.q, &o)
+			err = spill(l.b.ctx, c, l.q, o)
 		}
 		if err != nil {
 			o.call.done(l.explain(c, err))
 			continue
 		}
-		l.address(&o)
+		l.address(o)
 		messages = append(messages, o)
 	}
 
@@ -122,7 +122,7 @@ func (l *lane) address(o *outgoing) {
 
 // store sends messages and returns the outcome of each. On the embedded server they go as an atomic
 // batch, because only those share a sync. But staging writes them twice, which for large ones costs more.
-func (l *lane) store(c *natslink.Conn, messages []outgoing, size int) func(i int) error {
+func (l *lane) store(c *natslink.Conn, messages []*outgoing, size int) func(i int) error {
 	if l.b.folder != nil && len(messages) >= minAtomic && size/len(messages) < bytesPerSync {
 		err := l.commit(c, messages)
 		return func(int) error { return err }
@@ -141,10 +141,10 @@ func (l *lane) store(c *natslink.Conn, messages []outgoing, size int) func(i int
 }
 
 // onTheWire returns a function that gives each message as the client library takes it, until its next call.
-func onTheWire(messages []outgoing) func(i int) *nats.Msg {
+func onTheWire(messages []*outgoing) func(i int) *nats.Msg {
 	m := &nats.Msg{Header: nats.Header{}}
 	return func(i int) *nats.Msg {
-		o := &messages[i]
+		o := messages[i]
 		*m = nats.Msg{Subject: o.subject, Header: o.headers.into(m.Header), Data: o.body}
 		return m
 	}
@@ -164,7 +164,7 @@ func (l *lane) between(c *natslink.Conn, answers []*nats.Msg) bool {
 		c.AwaitStream(l.b.ctx, l.q.in()) == nil
 }
 
-func (l *lane) commit(c *natslink.Conn, messages []outgoing) error {
+func (l *lane) commit(c *natslink.Conn, messages []*outgoing) error {
 	id, each := []string{nuid.Next()}, onTheWire(messages)
 	for i := 0; ; i++ {
 		m := each(i)

@@ -129,11 +129,11 @@ func (p *publisher) route(calls []*call) {
 		maps.DeleteFunc(p.lanes, func(_ string, l *lane) bool { return l.waiting.Idle() })
 		p.mostLanes = 2*len(p.lanes) + keptLanes
 	}
-	routed := map[*lane][]outgoing{}
+	routed := map[*lane][]*outgoing{}
 	for _, c := range calls {
 		var err error
 		for i := 0; i < len(c.outgoing) && err == nil; i++ {
-			err = p.place(c.outgoing[i], exchanges, routed)
+			err = p.place(&c.outgoing[i], exchanges, routed)
 		}
 		c.outgoing = nil
 		c.done(err)
@@ -143,7 +143,7 @@ func (p *publisher) route(calls []*call) {
 	}
 }
 
-func (p *publisher) place(o outgoing, exchanges exchangeCache, routed map[*lane][]outgoing) (err error) {
+func (p *publisher) place(o *outgoing, exchanges exchangeCache, routed map[*lane][]*outgoing) (err error) {
 	queues := []string{o.to.Queue}
 	if o.to.Queue == "" {
 		if queues, err = exchanges.route(p.b, o.to); err != nil {
@@ -161,6 +161,7 @@ func (p *publisher) place(o outgoing, exchanges exchangeCache, routed map[*lane]
 			p.lanes[name] = l
 		}
 		if i > 0 {
+			o = new(*o)
 			o.headers = slices.Clone(o.headers)
 		}
 		o.call.left.Add(1)

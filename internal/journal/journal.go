@@ -25,11 +25,16 @@ type Journal struct {
 func (j *Journal) Write(line []byte) (int, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.lines, j.size, j.end = append(j.lines, bytes.Clone(line)), j.size+len(line), j.end+1
-	for len(j.lines) > maxLines || j.size > maxBytes {
-		j.size -= len(j.lines[0])
-		j.lines[0], j.lines = nil, j.lines[1:]
+	var room []byte
+	for j.size += len(line); len(j.lines) >= maxLines || j.size > maxBytes && len(j.lines) > 0; j.lines = j.lines[1:] {
+		room, j.lines[0] = j.lines[0], nil
+		j.size -= len(room)
 	}
+	// In a flood the lines are much alike, and each fits where the oldest was.
+	if cap(room) > 2*len(line) {
+		room = nil
+	}
+	j.lines, j.end = append(j.lines, append(room[:0], line...)), j.end+1
 	return len(line), nil
 }
 
@@ -37,6 +42,8 @@ func (j *Journal) Write(line []byte) (int, error) {
 func (j *Journal) Read(after, most int) (lines []json.RawMessage, end int) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	count := min(j.end-after, most, len(j.lines))
-	return append(lines, j.lines[len(j.lines)-count:]...), j.end
+	for _, line := range j.lines[len(j.lines)-min(j.end-after, most, len(j.lines)):] {
+		lines = append(lines, bytes.Clone(line))
+	}
+	return lines, j.end
 }

@@ -21,6 +21,10 @@ func TestAJournalKeepsTheLatestLines(t *testing.T) {
 	lines, _ = j.Read(0, math.MaxInt)
 	assert.Len(t, lines, maxLines)
 
+	for range maxLines {
+		fmt.Fprint(&j, "over")
+	}
+	assert.Equal(t, "2001", string(lines[0]), "what was read is the reader's own")
 	_, _ = j.Write(make([]byte, maxBytes))
 	lines, _ = j.Read(0, math.MaxInt)
 	assert.Len(t, lines, 1)
