@@ -24,7 +24,7 @@ type wire struct {
 
 	mu     sync.Mutex
 	filled sync.Cond
-	out    []byte
+	out    [][]byte // chunks, all full but the last
 	err    error // the first failure
 }
 
@@ -68,20 +68,31 @@ func (w *wire) receive(p []byte) (int, error) {
 	return n, w.failure()
 }
 
+// A chunk is a part of the buffer. One slice for all would be copied again and again while it grew.
+type chunk [64 << 10]byte
+
+var spareChunks = sync.Pool{New: func() any { return new(chunk) }}
+
 func (w *wire) Write(p []byte) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.err != nil {
 		return 0, w.err
 	}
-	w.out = append(w.out, p...)
+	for rest := p; len(rest) > 0; {
+		if len(w.out) == 0 || len(w.out[len(w.out)-1]) == len(chunk{}) {
+			w.out = append(w.out, spareChunks.Get().(*chunk)[:0])
+		}
+		last := &w.out[len(w.out)-1]
+		n := min(len(rest), cap(*last)-len(*last))
+		*last, rest = append(*last, rest[:n]...), rest[n:]
+	}
 	w.filled.Signal()
 	return len(p), nil
 }
 
 func (w *wire) send() {
-	const maxKept = 1 << 20
-	var batch []byte
+	var batch [][]byte
 	for {
 		w.mu.Lock()
 		for len(w.out) == 0 && w.err == nil {
@@ -93,13 +104,14 @@ func (w *wire) send() {
 		if failed {
 			return
 		}
-		if _, err := w.stream.Write(batch); err != nil {
-			// The reader fails too, and may first learn why: a TLS alert, or the broker's last words.
-			_ = w.socket.SetReadDeadline(time.Now().Add(time.Second))
-			return
-		}
-		if cap(batch) > maxKept {
-			batch = nil
+		for i, part := range batch {
+			if _, err := w.stream.Write(part); err != nil {
+				// The reader fails too, and may first learn why: a TLS alert, or the broker's last words.
+				_ = w.socket.SetReadDeadline(time.Now().Add(time.Second))
+				return
+			}
+			batch[i] = nil
+			spareChunks.Put((*chunk)(part[:cap(part)]))
 		}
 	}
 }
