@@ -23,7 +23,7 @@ func (l *lab) bare(w load) *contender {
 	}
 	return &contender{load: w, name: "bare client", start: func(w load) consumer {
 		var settled atomic.Int64
-		var stops []func()
+		stops := []func(){web.CloseIdleConnections} // the next run starts with none, as a host does
 		for range max(w.hosts, 1) {
 			stops = append(stops, client(w, &settled))
 		}
