@@ -61,7 +61,8 @@ type Result struct {
 	Output    []byte
 	Published []Publication
 
-	Module string        // the digest of the module that ran, as sha256:HEX
-	CPU    time.Duration // time spent running, without waits
-	Memory int64         // bytes of linear memory when the handler ended
+	Module  string        // the digest of the module that ran, as sha256:HEX
+	CPU     time.Duration // time spent running, without waits
+	Blocked time.Duration // time spent in calls that wait, such as HTTP; not for a turn on the CPU
+	Memory  int64         // bytes of linear memory when the handler ended
 }

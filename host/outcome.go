@@ -29,7 +29,7 @@ func exitVerdict(status uint32) (abi.Verdict, bool) {
 
 // outcome makes the result of a run that has ended, given the error of its last call.
 func (in *instance) outcome(err error) (abi.Result, error) {
-	result := abi.Result{Module: in.module.code.digest, CPU: in.cpu, Memory: int64(len(in.memory.Bytes()))}
+	result := abi.Result{Module: in.module.code.digest, CPU: in.cpu, Blocked: in.blocked, Memory: int64(len(in.memory.Bytes()))}
 	switch {
 	case err != nil && !in.exited:
 		return in.crashed(result, in.causeOf(err), err)

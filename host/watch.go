@@ -44,6 +44,7 @@ type watch struct {
 	deadline time.Duration
 	checked  time.Duration // the last reading of the clock
 	waited   time.Duration // for a slot, and in blocking calls
+	blocked  time.Duration // in those calls alone
 	cpu      time.Duration // known at the end
 	charged  time.Duration // to its group's cap
 }
@@ -127,7 +128,7 @@ func (in *instance) block(wait func(context.Context)) {
 	reclaim := in.lend()
 	wait(ctx)
 	in.checked = now()
-	in.waited += in.checked - from
+	in.waited, in.blocked = in.waited+in.checked-from, in.blocked+in.checked-from
 	reclaim()
 	in.Check()
 }

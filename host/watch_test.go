@@ -65,6 +65,7 @@ func TestWaitingDoesNotCount(t *testing.T) {
 			assert.NoError(t, err)
 			assert.Equal(t, abi.ReasonTimeout, result.Reason)
 			assert.GreaterOrEqual(t, result.CPU, timeout)
+			assert.Zero(t, result.Blocked)
 		})
 	}
 	running.Wait()
@@ -76,6 +77,7 @@ func TestSleepIsNotCPU(t *testing.T) {
 	result := handle(t, m, "")
 	assert.Equal(t, abi.Ack, result.Verdict)
 	assert.LessOrEqual(t, result.CPU, time.Since(start)-50*time.Millisecond)
+	assert.GreaterOrEqual(t, result.Blocked, 50*time.Millisecond)
 }
 
 func TestHonestHandlerRunsBesideSpinners(t *testing.T) {

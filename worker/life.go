@@ -127,7 +127,8 @@ func (s *session) runHandler(j *job) (abi.Result, error) {
 		result = abi.Result{Verdict: abi.Retry, Description: err.Error()}
 	}
 	if s.observe(&result, took); j.runner != nil {
-		j.runner.took = max(took, s.prefetch.least)
+		// Runners that queue for the CPU would take each other for slow. A native handler tells no times.
+		j.runner.took = max(cmp.Or(result.CPU+result.Blocked, took), s.prefetch.least)
 	}
 	j.module = result.Module
 	j.spared = s.breaker != nil && s.breaker.observe(j, result.Verdict, began.Add(took))

@@ -11,13 +11,17 @@ import (
 const (
 	brisk       = 5 * time.Microsecond
 	briskStreak = 8
-	restCheck   = 2 * time.Millisecond
+	// A slow run calls a runner back, and its own needs a longer streak. So a few slow messages among many brisk
+	// ones keep as many at work as they need.
+	slow       = 10 * brisk
+	slowStreak = 256
+	restCheck  = 2 * time.Millisecond
 	// restIdle is how long runners stay at rest while no job comes, as between two windows of a backlog.
 	restIdle = 50 * time.Millisecond
 )
 
-// A rest is where a runner waits after a streak of brisk runs, unless it is the last. Each run that outlasts a check
-// calls one back. All come back within a few milliseconds of the others making no progress, as behind a slow message.
+// A rest is where a runner waits after a streak of brisk runs, unless it is the last. All come back within a
+// few milliseconds of the others making no progress, as behind one slow message.
 type rest struct {
 	resting atomic.Int64
 	idle    atomic.Int64 // runners that wait for a job
@@ -28,17 +32,25 @@ type rest struct {
 	seenAt time.Time
 }
 
-// restIfSpare follows a run that took so long.
-func (r *runner) restIfSpare(took time.Duration) {
-	s := r.session
-	rest, spare := &s.rest, int64(s.config.Concurrency-1)
-	if took >= brisk {
-		if r.streak = 0; took >= restCheck && rest.called.Load() < rest.resting.Load() {
+// ran takes note of a run, and reports whether that completes a streak.
+func (r *runner) ran(took time.Duration) bool {
+	switch rest := &r.session.rest; {
+	case took >= slow:
+		if r.toRest = slowStreak; rest.called.Load() < rest.resting.Load() {
 			rest.called.Add(1)
 		}
-		return
+	case took >= brisk:
+		r.toRest = max(r.toRest, briskStreak)
+	case r.toRest > 0:
+		r.toRest--
 	}
-	if r.streak++; r.streak < briskStreak || rest.resting.Load() >= spare {
+	return r.toRest == 0
+}
+
+func (r *runner) restIfSpare() {
+	s := r.session
+	rest, spare := &s.rest, int64(s.config.Concurrency-1)
+	if !r.ran(r.took) || rest.resting.Load() >= spare {
 		return
 	}
 	defer rest.resting.Add(-1)
@@ -47,7 +59,7 @@ func (r *runner) restIfSpare(took time.Duration) {
 	}
 	rest.watch.Lock()
 	defer rest.watch.Unlock()
-	for r.streak = 0; s.intake.Err() == nil && rest.lasts(s.count[runs].Load(), time.Now()); {
+	for r.toRest = briskStreak; s.intake.Err() == nil && rest.lasts(s.count[runs].Load(), time.Now()); {
 		time.Sleep(restCheck)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func TestARestEndsWhenARunnerIsNeeded(t *testing.T) {
@@ -24,4 +25,22 @@ func TestARestEndsWhenARunnerIsNeeded(t *testing.T) {
 	r.called.Store(1)
 	assert.False(t, after(restCheck, 400), "a slow run calls one back")
 	assert.True(t, after(0, 0), "and no more")
+}
+
+func TestAFewSlowMessagesKeepRunnersAtWork(t *testing.T) {
+	r := runner{session: new(session), toRest: briskStreak}
+	r.session.rest.resting.Store(3)
+	for i := range 1000 {
+		took := time.Microsecond
+		if i%100 == 0 {
+			took = 500 * time.Microsecond
+		}
+		require.False(t, r.ran(took), i)
+	}
+	assert.EqualValues(t, 3, r.session.rest.called.Load())
+	for range slowStreak {
+		r.ran(time.Microsecond)
+	}
+	assert.True(t, r.ran(time.Microsecond))
+	assert.False(t, r.ran(brisk))
 }

@@ -7,7 +7,7 @@ import "time"
 type runner struct {
 	session *session
 	aside   bool
-	streak  int           // of brisk runs
+	toRest  int           // how many more brisk runs make a streak
 	took    time.Duration // its latest run
 	timer   *time.Timer
 }
@@ -21,7 +21,7 @@ func (s *session) startRunner() {
 	select {
 	case s.spares <- struct{}{}:
 	default:
-		s.runners.Go((&runner{session: s}).run)
+		s.runners.Go((&runner{session: s, toRest: briskStreak}).run)
 	}
 }
 
@@ -33,7 +33,7 @@ func (r *runner) run() {
 		if r.aside && !r.awaitPlace() {
 			return
 		}
-		r.restIfSpare(r.took)
+		r.restIfSpare()
 	}
 }
 

@@ -79,7 +79,7 @@ func (h *Handler) Handle(ctx context.Context, m *abi.Message) (abi.Result, error
 	}
 	// Whatever else the canary says is not believed: the stable module has the last word.
 	result, again := h.onStable(ctx, m)
-	if result.CPU += tried.CPU; err == nil && again == nil {
+	if result.CPU, result.Blocked = result.CPU+tried.CPU, result.Blocked+tried.Blocked; err == nil && again == nil {
 		l.trial.countCanary(&tried, result.Verdict == abi.Ack)
 	}
 	return result, again
