@@ -25,7 +25,7 @@ type wire struct {
 	mu     sync.Mutex
 	filled sync.Cond
 	out    [][]byte // chunks, all full but the last
-	err    error // the first failure
+	err    error    // the first failure
 }
 
 func newWire(socket net.Conn, config *tls.Config) *wire {
