@@ -65,7 +65,8 @@ func TestNothingThatTheDriverDoesReachesALimit(t *testing.T) {
 		},
 		"death": func(s *site, round int) {
 			b := s.open(Options{})
-			for _, d := range s.take(s.subscribe(b, "q", shared(10)), len(all)) {
+			// With no room to spare, a renewed message comes only once the queue has its original's acknowledgement.
+			for _, d := range s.take(s.subscribe(b, "q", shared(len(all))), len(all)) {
 				assert.Equal(s, round > 0, d.Redelivered)
 				assert.Empty(s, d.Headers)
 			}
