@@ -35,6 +35,20 @@ func TestPeekLeavesAClassicQueueAsItIs(t *testing.T) {
 	})
 }
 
+// A classic queue learns from the end of a channel's process, which comes after the channel has closed.
+func TestAClassicQueueIsWholeOnceALookIsOver(t *testing.T) {
+	onEachVersion(t, func(s *site) {
+		s.declare("q", classic, nil, "0", "1")
+		b, ch := s.open(Options{NoDeclare: true}), s.raw()
+		for round := range 200 {
+			require.Len(s, s.peek(b, "q", broker.BrowseOptions{Owned: round%2 == 0}), 2)
+			q, err := ch.QueueDeclarePassive("q", true, false, false, false, nil)
+			require.NoError(s, err)
+			require.Equal(s, 2, q.Messages, "round %d", round)
+		}
+	})
+}
+
 func TestPeekAtAnOrderedQueueAtRest(t *testing.T) {
 	s := onLatest(t)
 	s.create(broker.Queue{Name: "classic", Type: classic, Ordered: true}, "0", "1")

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	amqp "github.com/rabbitmq/amqp091-go"
+
 	"github.com/wasmworker/wasmworker/broker"
 )
 
@@ -30,6 +32,8 @@ type look struct {
 	consumers int // how many the queue had at the start
 	windows   int
 	meanSize  int // of the last window's bodies
+	took      int
+	removed   int // which only remove changes
 	shown     int
 	renewing  bool
 }
@@ -52,7 +56,7 @@ func (l *look) run(ctx context.Context, visit visitor) error {
 	acks := &acker{ch: l.ch}
 	removals, removed := make(chan removal, min(l.left, maxRemovals)), make(chan struct{})
 	go func() {
-		remove(ctx, tidy, acks, removals, fail)
+		l.remove(ctx, tidy, acks, removals, fail)
 		close(removed)
 	}()
 
@@ -62,6 +66,7 @@ func (l *look) run(ctx context.Context, visit visitor) error {
 			fail(err)
 			break
 		}
+		l.took += len(window)
 		l.renewing = l.renewing || slices.ContainsFunc(window, l.worn)
 		for i, m := range window {
 			if r := l.show(visits, tidy, m, visit, fail); r.asked != nil || r.copied != nil {
@@ -124,7 +129,7 @@ func (l *look) renewal(ctx context.Context, d *broker.Delivery) broker.Removal {
 }
 
 // remove acknowledges each removal that succeeds. One that fails ends the visits.
-func remove(ctx, tidy context.Context, acks *acker, removals <-chan removal, fail func(error)) {
+func (l *look) remove(ctx, tidy context.Context, acks *acker, removals <-chan removal, fail func(error)) {
 	wait := func(ctx context.Context, done broker.Removal) error {
 		select {
 		case err := <-done:
@@ -155,6 +160,7 @@ func remove(ctx, tidy context.Context, acks *acker, removals <-chan removal, fai
 		}
 		if err == nil {
 			acks.pending = append(acks.pending, r.tag)
+			l.removed++
 		}
 		if len(removals) == 0 || len(acks.pending) >= 256 {
 			acks.send(true)
@@ -162,19 +168,28 @@ func remove(ctx, tidy context.Context, acks *acker, removals <-chan removal, fai
 	}
 }
 
-// giveBack closes the channel, which returns what is left in order where a nack would not. A quorum
-// queue hears of that a moment later, and until then would seem empty or busy to the next look.
+// giveBack closes the channel, which returns what is left in order where a nack would not. The queue
+// hears of that a moment later, and until then would seem shorter, empty or busy to the next look.
 func (l *look) giveBack(acks *acker) error {
-	if err := acks.finish(l.queue); err != nil || l.facts.kind == classic {
+	back := func(q amqp.Queue) bool { return q.Consumers <= l.consumers }
+	if l.facts.kind == classic {
+		if l.took == l.removed || l.consumers > 0 {
+			return acks.finish(l.queue)
+		}
+		// It takes them all back in one step. If the count fails, so does the channel, and finish says why.
+		without, _ := l.ch.count(l.queue)
+		back = func(q amqp.Queue) bool { return q != without }
+	}
+	if err := acks.finish(l.queue); err != nil {
 		return err
 	}
 	patience := 100 * time.Millisecond
-	if l.alone() {
+	if !l.options.Shared && l.consumers == 0 {
 		patience = 5 * time.Second
 	}
 	for start, pause := time.Now(), 200*time.Microsecond; time.Since(start) < patience; pause = min(2*pause, 20*time.Millisecond) {
 		// A failure here changes nothing about the look, which is over.
-		if q, _ := l.b.count(l.b.life, l.queue); q.Consumers <= l.consumers {
+		if q, err := l.b.count(l.b.life, l.queue); err != nil || back(q) {
 			break
 		}
 		time.Sleep(pause)
