@@ -201,13 +201,51 @@ func TestAClusterSurvivesTheLeadersDeath(t *testing.T) {
 	assert.Equal(t, 31, want)
 }
 
+func TestAQueueIsMadeOnceAClusterHasFormed(t *testing.T) {
+	t.Parallel()
+	servers := natsd.NewCluster(t)
+	for _, server := range servers {
+		server.Kill()
+	}
+	first, options := servers[0], nats.Options{URLs: []string{servers[0].URL()}}
+	require.NoError(t, first.Start(t.Context()))
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		_, err := nats.Open(t.Context(), options)
+		assert.ErrorContains(c, err, "start its other servers")
+	}, patience, poll)
+
+	// These two elect a leader, which places nothing on a server that it has not heard from.
+	require.NoError(t, servers[1].Start(t.Context()))
+	var b *nats.Broker
+	eventually(t, func() (err error) {
+		b, err = nats.Open(t.Context(), options)
+		return err
+	})
+	defer b.Close()
+	conn := plainClient(t, first.URL()).Conn()
+	tries, err := conn.SubscribeSync("$JS.API.STREAM.CREATE.>")
+	require.NoError(t, err)
+	require.NoError(t, conn.Flush())
+
+	made := make(chan error, 1)
+	go func() { made <- b.CreateQueue(t.Context(), broker.Queue{Name: q}) }()
+	for range 2 {
+		_, err = tries.NextMsg(patience)
+		require.NoError(t, err)
+	}
+	require.NoError(t, servers[2].Start(t.Context()))
+	require.NoError(t, <-made)
+}
+
 func TestAFullServerRefusesAndRecovers(t *testing.T) {
 	t.Parallel()
 	b := hurried(t, natsd.New(t, "jetstream {max_file_store: 1MB}").URL())
 	fill(t, b, 0, 0)
 	require.NoError(t, b.Health(t.Context()))
 	require.NoError(t, b.CreateQueue(t.Context(), broker.Queue{Name: "hog"}))
-	publishLater(t, b, 0, time.Second)
+	const delay = 3 * time.Second // time enough to fill the store
+	publishLater(t, b, 0, delay)
+	due := time.Now().Add(delay)
 	var err error
 	for err == nil {
 		err = <-b.Publish(t.Context(), broker.Publication{To: broker.Address{Queue: "hog"}, Message: broker.Message{Body: make([]byte, 200_000)}})
@@ -219,7 +257,7 @@ func TestAFullServerRefusesAndRecovers(t *testing.T) {
 	select {
 	case d := <-sub.Deliveries():
 		t.Fatalf("the schedule fired into a full store: %v, %v", d, sub.Err())
-	case <-time.After(2 * time.Second):
+	case <-time.After(time.Until(due) + time.Second):
 	}
 	_, err = b.Purge(t.Context(), "hog")
 	require.NoError(t, err)

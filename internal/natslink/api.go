@@ -10,6 +10,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/wasmworker/wasmworker/internal/wait"
 )
 
 // ErrNobody is a request to a subject on which nothing listens.
@@ -18,6 +20,8 @@ var ErrNobody = errors.New("nothing answers on the NATS server")
 // The JetStream error codes that callers tell apart.
 const (
 	CodeAccountFull       jetstream.ErrorCode = 10002
+	CodeNoPeers           jetstream.ErrorCode = 10005
+	CodeNoLeader          jetstream.ErrorCode = 10008
 	CodeConsumerNotFound  jetstream.ErrorCode = 10014
 	CodeServerFull        jetstream.ErrorCode = 10023
 	CodeMessageNotFound   jetstream.ErrorCode = 10037
@@ -96,7 +100,21 @@ func (c *Conn) API(ctx context.Context, operation string, body, result any) erro
 }
 
 // CreateStream makes a stream unless it exists: with three replicas, where the server is in a cluster.
+// It waits a while for a cluster that is still electing a leader, or whose leader has yet to hear from
+// the other servers.
 func (c *Conn) CreateStream(ctx context.Context, config jetstream.StreamConfig) error {
+	for start := time.Now(); ; {
+		err := c.createStream(ctx, config)
+		if forming := Code(err) == CodeNoPeers || Code(err) == CodeNoLeader; !forming || time.Since(start) > Patience {
+			return err
+		}
+		if err := wait.For(ctx, 10*time.Millisecond+time.Since(start)/10); err != nil {
+			return err
+		}
+	}
+}
+
+func (c *Conn) createStream(ctx context.Context, config jetstream.StreamConfig) error {
 	err := c.API(ctx, "STREAM.INFO."+config.Name, nil, nil)
 	if Code(err) != CodeStreamNotFound {
 		return err

@@ -99,6 +99,8 @@ func remedy(err error) string {
 		return "upgrade it to 2.12 or later"
 	case errors.Is(err, nats.ErrPermissionViolation):
 		return "let the user publish to $JS.> and wasmworker.>, and subscribe to _INBOX.> and wasmworker.>"
+	case Code(err) == CodeNoLeader:
+		return "the cluster has no leader yet; start its other servers, or try again in a moment"
 	case errors.Is(err, errNoJetStream):
 		return "start nats-server with --jetstream, and enable it for the account"
 	case errors.Is(err, nats.ErrAuthorization):
