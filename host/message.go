@@ -1,7 +1,6 @@
 package host
 
 import (
-	"bytes"
 	"encoding/binary"
 	"math"
 	"slices"
@@ -108,29 +107,6 @@ func (in *instance) explain(a []uint64) int32 {
 	in.reason = oneLine(in.module.secrets.head(reason, maxReason))
 	in.description = printable(in.module.secrets.head(description, maxDescription))
 	return 0
-}
-
-func (in *instance) write(a []uint64) int32 {
-	in.appendOutput(in.Bytes(a[0], a[1]))
-	return 0
-}
-
-func (in *instance) appendOutput(p []byte) {
-	have := len(in.output)
-	if have+len(p) > in.module.output {
-		in.crash(abi.ReasonOutputLimit, "it wrote more than %s of output", formatBytes(int64(in.module.output)))
-	}
-	if have == 0 && len(p) <= 8*wasi.Chunk {
-		in.output = bytes.Clone(p) // which, unlike make, does not clear what it is about to fill
-		return
-	}
-	if have+len(p) > cap(in.output) {
-		larger := make([]byte, have, min(2*have+len(p), maxOutput))
-		in.copy(larger, in.output)
-		in.output = larger
-	}
-	in.output = in.output[:have+len(p)]
-	in.copy(in.output[have:], p)
 }
 
 func (in *instance) retryAfter(a []uint64) int32 {

@@ -1,9 +1,13 @@
 package host
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
+	"fmt"
 	"math"
+	"math/rand/v2"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -177,6 +181,34 @@ func TestResultOwnsItsBytes(t *testing.T) {
 	handle(t, m, "other")
 	require.NoError(t, m.Close())
 	assert.Equal(t, "first", string(first.Output))
+}
+
+func TestLargeOutputIsWholeHoweverItIsWritten(t *testing.T) {
+	payload := make([]byte, 3*mostPart+5)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(payload)
+	for _, step := range []int{1000, mostPart - 1, mostPart, mostPart + 1, len(payload)} {
+		m := load(t, reactor(t, `(import "wasmworker_v1" "read" (func $read (param i32 i32 i32) (result i32)))
+			(import "wasmworker_v1" "write" (func $write (param i32 i32)))
+			(global $at (mut i32) (i32.const 0))`, fmt.Sprintf(`(drop (memory.grow (i32.const 64)))
+			(drop (call $read (i32.const 0) (i32.const 0) (local.get $len)))
+			(block $last (loop $next
+				(br_if $last (i32.le_u (local.get $len) (i32.const %[1]d)))
+				(call $write (global.get $at) (i32.const %[1]d))
+				(global.set $at (i32.add (global.get $at) (i32.const %[1]d)))
+				(local.set $len (i32.sub (local.get $len) (i32.const %[1]d)))
+				(br $next)))
+			(call $write (global.get $at) (local.get $len))`, step)), Settings{})
+		assert.True(t, bytes.Equal(payload, handle(t, m, string(payload)).Output), "in steps of %d", step)
+	}
+}
+
+func TestAFloodOfOutputTakesNoMoreMemoryThanItsLimit(t *testing.T) {
+	m := load(t, fixture(t, "untrusted", "flood-output.wat"), Settings{})
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	assert.Equal(t, abi.ReasonOutputLimit, handle(t, m, "").Reason)
+	runtime.ReadMemStats(&after)
+	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(maxOutput+4*mostPart))
 }
 
 func TestNoOpAllocatesNothing(t *testing.T) {

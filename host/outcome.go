@@ -45,7 +45,7 @@ func (in *instance) outcome(err error) (abi.Result, error) {
 	result.Reason = in.reason
 	switch result.Verdict {
 	case abi.Ack:
-		result.Output, result.Published = in.output, in.published
+		result.Output, result.Published = in.output.last, in.published
 	case abi.Retry:
 		result.RetryAfter = in.delay
 	case abi.DeadLetter:

@@ -22,7 +22,7 @@ type run struct {
 
 	reason, description string
 	delay               time.Duration
-	output              []byte
+	output              parts
 	console             *console // nil until the handler writes to it
 	environ             []string
 	logged              logCount
@@ -64,6 +64,9 @@ func (in *instance) handle(ctx context.Context, message *abi.Message) (abi.Resul
 	}
 	if err == nil {
 		in.status, err = in.callMain()
+	}
+	if err == nil || in.exited {
+		in.output.join() // while the time is still the handler's
 	}
 	in.end()
 	in.cpu += setUp
