@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"syscall"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/wasmworker/wasmworker/abi"
 	"github.com/wasmworker/wasmworker/internal/testkit"
+	"github.com/wasmworker/wasmworker/internal/testkit/daemon"
 )
 
 // A registry is a real one, which needs a login.
@@ -31,10 +31,9 @@ type registry struct {
 }
 
 func (s *site) registry() *registry {
-	free, err := net.Listen("tcp", "127.0.0.1:0")
+	port, err := daemon.FreePort()
 	require.NoError(s, err)
-	r := &registry{site: s, address: free.Addr().String()}
-	require.NoError(s, free.Close())
+	r := &registry{site: s, address: "127.0.0.1:" + port}
 	hash, err := bcrypt.GenerateFromPassword([]byte("hunter2"), bcrypt.MinCost)
 	require.NoError(s, err)
 	s.write("htpasswd", "user:"+string(hash))

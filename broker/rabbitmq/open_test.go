@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/wasmworker/wasmworker/broker"
+	"github.com/wasmworker/wasmworker/internal/testkit/daemon"
 	"github.com/wasmworker/wasmworker/internal/testkit/rabbit"
 )
 
@@ -22,9 +23,9 @@ func listen(t *testing.T) net.Listener {
 }
 
 func closedPort(t *testing.T) string {
-	listener := listen(t)
-	require.NoError(t, listener.Close())
-	return listener.Addr().String()
+	port, err := daemon.FreePort()
+	require.NoError(t, err)
+	return "127.0.0.1:" + port
 }
 
 func TestOpenNamesTheCause(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -39,18 +40,33 @@ func New() (*Daemon, error) {
 	return &Daemon{Address: "127.0.0.1:" + port, Dir: dir}, err
 }
 
-// FreePort returns a loopback port that nothing uses. It is below those that the system gives to
-// outgoing connections, so that none of them takes it while the server is down.
-func FreePort() (string, error) {
-	var err error
+// reserved holds the UDP twin of each port that was given out, for the life of the process. A TCP port
+// looks free to others until its server has started, and whenever that is down.
+var reserved sync.Map
+
+// FreePort returns a loopback port that nothing uses, and that no other caller gets, in any process. It
+// is below those that the system gives to outgoing connections.
+func FreePort() (port string, err error) {
 	for range 100 {
-		port := strconv.Itoa(10_000 + rand.IntN(22_000))
-		var listener net.Listener
-		if listener, err = net.Listen("tcp", "127.0.0.1:"+port); err == nil {
-			return port, listener.Close()
+		port = strconv.Itoa(10_000 + rand.IntN(22_000))
+		if err = reserve("127.0.0.1:" + port); err == nil {
+			return port, nil
 		}
 	}
 	return "", err
+}
+
+func reserve(address string) error {
+	twin, err := net.ListenPacket("udp", address)
+	if err != nil {
+		return err
+	}
+	reserved.Store(address, twin)
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return err
+	}
+	return listener.Close()
 }
 
 // Port is that of Address.

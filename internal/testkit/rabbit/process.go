@@ -1,14 +1,12 @@
 package rabbit
 
 import (
-	"errors"
 	"io"
-	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"strconv"
-	"sync"
+
+	"github.com/wasmworker/wasmworker/internal/testkit/daemon"
 )
 
 // supervisor runs a command and kills it, by its id, when standard input closes. The kernel closes
@@ -64,23 +62,13 @@ func (p *process) kill() {
 	}
 }
 
-var takenPorts sync.Map
-
-// freePorts picks ports below the range that the kernel gives to outgoing connections, so that none
-// of those takes one while its node is down.
 func freePorts(ports ...*int) error {
-	for try := 0; len(ports) > 0; try++ {
-		if try == 1000 {
-			return errors.New("found no free port on loopback")
+	for _, port := range ports {
+		free, err := daemon.FreePort()
+		if err != nil {
+			return err
 		}
-		port := 10000 + rand.IntN(22000)
-		if _, taken := takenPorts.LoadOrStore(port, true); taken {
-			continue
-		}
-		if listener, err := net.Listen("tcp", loopback(port)); err == nil {
-			listener.Close()
-			*ports[0], ports = port, ports[1:]
-		}
+		*port, _ = strconv.Atoi(free) // it is a number
 	}
 	return nil
 }
