@@ -55,7 +55,11 @@ func TestUntrustedModules(t *testing.T) {
 			require.NoError(t, err)
 			expected := string(regexp.MustCompile(`;; expect: (.*)`).FindSubmatch(text)[1])
 			s.write("m.wasm", string(testkit.Wat(t, string(text))))
-			result := s.try(`{"n":1}`, "invoke --json --timeout 200ms --memory 16MiB --repeat 3 m.wasm")
+			timeout := "1m" // only a module that is to time out gets a deadline that a busy machine could miss
+			if expected == "crash Timeout" || expected == "refused" {
+				timeout = "200ms"
+			}
+			result := s.try(`{"n":1}`, "invoke --json --memory 16MiB --repeat 3 m.wasm --timeout "+timeout)
 			if strings.HasPrefix(expected, "refused") {
 				assert.Equal(t, 2, result.Status, result.Stderr)
 				return

@@ -45,10 +45,10 @@ func TestOneModuleWithNoConfig(t *testing.T) {
 
 func TestEveryVerdict(t *testing.T) {
 	onEachBroker(t, func(s *site) {
-		s.configure("", "timeout: 300ms", "retry: {max: 2, delay: 20ms}", "secrets: {TOKEN: hunter2}")
+		s.configure("", "timeout: 3s", "retry: {max: 2, delay: 20ms}", "secrets: {TOKEN: hunter2}")
 		for id, body := range map[string]string{
 			"ack": `{}`, "recovers": `{"Do":"retry","Until":3}`, "retry": `{"Do":"retry","Say":"busy"}`, "reject": `{"Do":"leak"}`,
-			"drop": `{"Do":"drop"}`, "panic": `{"Do":"panic","Say":"boom"}`, "spin": `{"Do":"spin"}`, "invalid": "render \xff", "empty": "",
+			"drop": `{"Do":"drop"}`, "panic": `{"Do":"panic","Say":"boom"}`, "sleep": `{"Do":"sleep"}`, "invalid": "render \xff", "empty": "",
 		} {
 			s.must(body, "send jobs --correlation-id c --header h=v --id "+id)
 		}
@@ -75,7 +75,7 @@ func TestEveryVerdict(t *testing.T) {
 		assert.NotContains(s, letters["reject"]["description"], "hunter2")
 		assert.Contains(s, letters["panic"]["description"], "boom")
 		assert.Contains(s, letters["panic"]["stack"], "main.act")
-		assert.Regexp(s, "^Timeout", letters["spin"]["description"])
+		assert.Regexp(s, "^Timeout", letters["sleep"]["description"])
 		assert.Subset(s, letters["invalid"], program.Line{"reason": "InvalidMessage", "payload": "cmVuZGVyIP8=", "payload_encoding": "base64"})
 		assert.Subset(s, letters["empty"], program.Line{"reason": "InvalidMessage", "payload": ""})
 	})

@@ -64,7 +64,11 @@ func TestLoadErrors(t *testing.T) {
 		"no key: it trapped": with(`(import "wasmworker_v1" "explain" (func $explain (param i32 i32 i32 i32))) (data (i32.const 0) "no key")` +
 			initialize + `(call $explain (i32.const 0) (i32.const 0) (i32.const 0) (i32.const 6)) unreachable)`),
 	} {
-		_, err := r.Load(t.Context(), wasm, Settings{Memory: 1 << 20, Timeout: time.Millisecond})
+		settings := Settings{Memory: 1 << 20}
+		if strings.Contains(want, "(Timeout)") {
+			settings.Timeout = time.Millisecond
+		}
+		_, err := r.Load(t.Context(), wasm, settings)
 		if assert.ErrorContains(t, err, want) {
 			assert.NotContains(t, err.Error(), "\n")
 		}

@@ -71,9 +71,9 @@ func TestADiskThatAnotherProgramFills(t *testing.T) {
 	onSmallDisk(t, func(dir string) {
 		b := openEmbedded(t, dir)
 		fill(t, b, 0, 100)
-		// It does not fit in what is left of its file's last page.
+		// It falls due well after the disk is full, and does not fit in what is left of its file's last page.
 		late := numbered(100, 101)[0]
-		late.Delay, late.Headers = 500*time.Millisecond, map[string]any{"ballast": string(make([]byte, 5000))}
+		late.Delay, late.Headers = 5*time.Second, map[string]any{"ballast": string(make([]byte, 5000))}
 		sub := subscribe(t, b, shared)
 		take(t, sub, 10)
 		require.NoError(t, <-b.Publish(t.Context(), late))

@@ -41,7 +41,7 @@ func (s *site) awaitNothingPending(b *Broker, queue string) {
 func TestDelaysArriveInTheOrderThatTheyFallDue(t *testing.T) {
 	onEachVersion(t, func(s *site) {
 		s.declare("q", classic, nil)
-		delays := []time.Duration{tick, 31 * tick, 70 * tick}
+		delays := []time.Duration{tick, 127 * tick, 262 * tick}
 		for _, delay := range delays {
 			s.publish(after(delay, "q", "makes the route"))
 		}

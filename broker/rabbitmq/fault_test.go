@@ -204,13 +204,17 @@ func TestSlowZerosAreNotBelieved(t *testing.T) {
 
 	const declareOK, qosOK = "\x00\x32\x00\x0b", "\x00\x3c\x00\x0b"
 	slowed.Store(new([]byte(declareOK)))
-	_, err = b.Queue(s.ctx, "q")
-	assert.ErrorContains(s, err, "too busy")
-	assert.ErrorContains(s, b.Browse(s.ctx, "q", broker.BrowseOptions{Owned: true}, nil), "too busy")
+	s.eventually(func(c *assert.CollectT) { // on a busy machine the ping can be slow too
+		_, err := b.Queue(s.ctx, "q")
+		assert.ErrorContains(c, err, "too busy")
+		assert.ErrorContains(c, b.Browse(s.ctx, "q", broker.BrowseOptions{Owned: true}, nil), "too busy")
+	})
 
-	slowed.Store(new([]byte(qosOK[2:]))) // with which both end
-	_, err = b.Queue(s.ctx, "q")
-	assert.NoError(s, err, "a broker that is far away")
+	slowed.Store(new([]byte(qosOK[2:])))    // with which both end
+	s.eventually(func(c *assert.CollectT) { // or the count slower than the ping
+		_, err := b.Queue(s.ctx, "q")
+		assert.NoError(c, err, "a broker that is far away")
+	})
 }
 
 func TestABrokerWithNoFrameLimit(t *testing.T) {

@@ -62,14 +62,14 @@ func TestReleaseKeepsAClassicQueuesOrder(t *testing.T) {
 }
 
 func TestHoldBeyondTheConsumerTimeout(t *testing.T) {
-	const timeout = 500 * time.Millisecond
+	const timeout = 2 * time.Second
 	short := amqp.Table{amqp.ConsumerTimeoutArg: timeout.Milliseconds()}
 	outlast := func(s *site, queue string, options broker.SubscribeOptions) {
 		s.Helper()
 		sub := s.subscribe(s.b, queue, options)
 		held := s.take(sub, 2)
 		sub.Ack(held[1])
-		s.silent(sub, 4*timeout)
+		s.silent(sub, 2*timeout)
 		s.finish(sub, held[0])
 		s.holds(queue, 0)
 	}
@@ -105,7 +105,7 @@ func TestHoldBeyondTheConsumerTimeout(t *testing.T) {
 			timesOut(s, "q", long)
 			_, err := s.b.Subscribe(s.ctx, "q", long)
 			assert.ErrorIs(s, err, broker.ErrInvalid)
-			assert.ErrorContains(s, err, "consumer timeout is 500ms")
+			assert.ErrorContains(s, err, "consumer timeout is 2s")
 			assert.ErrorIs(s, s.b.CreateQueue(s.ctx, broker.Queue{Name: "q", Hold: 2 * maxHold}), broker.ErrInvalid)
 		})
 	})

@@ -14,7 +14,7 @@ import (
 type script struct {
 	Call    string // a URL to wait on first
 	Publish string // a queue
-	Do      string // retry, later, reject, drop, panic, spin or leak; anything else acknowledges
+	Do      string // retry, later, reject, drop, panic, sleep, spin or leak; anything else acknowledges
 	Until   int    // from this attempt on it acknowledges
 	Say     string
 }
@@ -62,6 +62,8 @@ func act(do string, cause error) error {
 		return wasmworker.DeadLetter("Unwanted", errors.New("the token is "+os.Getenv("TOKEN")))
 	case "panic":
 		panic(cause)
+	case "sleep":
+		time.Sleep(time.Hour)
 	case "spin":
 		for {
 		}
