@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"cmp"
 	"context"
 	"math/rand/v2"
 	"time"
@@ -20,5 +19,5 @@ func newBackoff() backoff { return backoff{next: 20 * time.Millisecond, most: 2 
 func (b *backoff) wait(ctx context.Context) error {
 	pause := b.next/2 + rand.N(b.next/2)
 	b.next = min(2*b.next, b.most)
-	return cmp.Or(wait.For(ctx, pause), ctx.Err())
+	return wait.For(ctx, pause)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/wasmworker/wasmworker/broker"
 	"github.com/wasmworker/wasmworker/internal/chaos/script"
+	"github.com/wasmworker/wasmworker/internal/wait"
 )
 
 // The workers, each with a queue of its name.
@@ -106,9 +107,5 @@ func (r *round) collect(ctx context.Context, queue string) {
 // tick is how often the rig looks at what gives no signal.
 const tick = 50 * time.Millisecond
 
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-}
+// pause is for those who look at ctx themselves.
+func pause(ctx context.Context, d time.Duration) { _ = wait.For(ctx, d) }

@@ -6,14 +6,13 @@ import (
 	"time"
 )
 
-// For returns nil after d, or the error of a ctx that ends first.
+// For pauses for d, or until ctx ends. It returns the error of a ctx that has ended by then.
 func For(ctx context.Context, d time.Duration) error {
 	select {
 	case <-time.After(d):
-		return nil
 	case <-ctx.Done():
-		return ctx.Err()
 	}
+	return ctx.Err()
 }
 
 // Over reports whether a channel that only ever closes has done so.
