@@ -57,6 +57,7 @@ type look struct {
 	next, last uint64
 	whole      bool // it began at the oldest message
 	heldBefore uint64
+	stale      removed
 	runs       runs
 	turn       atomic.Pointer[turn] // nil if it needs none
 	firstKept  atomic.Uint64        // the oldest message that it has left in the queue
@@ -83,11 +84,11 @@ func (b *Broker) Browse(ctx context.Context, name string, options broker.BrowseO
 	}
 	defer l.end()
 	removals := make(chan removal, 4*pageLength)
-	removed := make(chan error, 1)
-	go func() { removed <- l.remove(ctx, removals) }()
+	done := make(chan error, 1)
+	go func() { done <- l.remove(ctx, removals) }()
 	err = l.show(ctx, options.Limit, visit, removals)
 	close(removals)
-	if removeErr := <-removed; err == nil {
+	if removeErr := <-done; err == nil {
 		err = removeErr
 	}
 	return err
@@ -96,6 +97,9 @@ func (b *Broker) Browse(ctx context.Context, name string, options broker.BrowseO
 func (l *look) begin(ctx context.Context, c *natslink.Conn, options broker.BrowseOptions) error {
 	s, err := l.q.survey(ctx, c, "")
 	if err != nil {
+		return err
+	}
+	if l.stale, err = l.q.removed(ctx, c, s.State); err != nil {
 		return err
 	}
 	l.next, l.last, l.whole = max(s.from, s.State.FirstSeq), s.State.LastSeq, s.from == 0
@@ -188,6 +192,9 @@ func (l *look) show(ctx context.Context, limit int, visit broker.Visitor, remova
 
 // delivery returns nil for a message that is gone.
 func (l *look) delivery(ctx context.Context, m *stored) (*broker.Delivery, error) {
+	if l.stale.has(m.seq) {
+		return nil, nil
+	}
 	var c *natslink.Conn
 	if m.spilled() {
 		var err error

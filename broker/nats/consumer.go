@@ -98,7 +98,7 @@ func (s *subscription) meet(ctx context.Context, other *jetstream.ConsumerInfo) 
 		if err := s.attend(other.Name); err != nil {
 			return true, false, err
 		}
-		return true, true, s.learnHeld(ctx)
+		return true, true, s.learnPast(ctx)
 	}
 	if there == present || other.Name != s.rival.name {
 		s.rival = rival{other.Name, time.Now()}
@@ -143,7 +143,7 @@ func (s *subscription) create(ctx context.Context) (err error) {
 		return err
 	}
 	forget() // their writers had an earlier consumer
-	return s.learnHeld(ctx)
+	return s.learnPast(ctx)
 }
 
 func (s *subscription) attend(name string) (err error) {
@@ -159,7 +159,8 @@ func (s *subscription) leave() {
 	}
 }
 
-func (s *subscription) learnHeld(ctx context.Context) error {
+// learnPast finds out what earlier subscribers may have held, and what they have finished.
+func (s *subscription) learnPast(ctx context.Context) error {
 	info, err := streamInfo(ctx, s.conn, s.q.stream, "")
 	if err != nil {
 		return err
@@ -167,6 +168,8 @@ func (s *subscription) learnHeld(ctx context.Context) error {
 	s.heldBefore = heldUpTo(info)
 	if s.b.folder != nil {
 		s.heldFile, err = s.b.folder.NewHeld(s.q.stream)
+	} else {
+		s.stale, err = s.q.removed(ctx, s.conn, info.State)
 	}
 	return err
 }

@@ -226,6 +226,7 @@ func (s *subscription) handOut(arrived []arrival, last <-chan struct{}) error {
 			s.mu.Unlock()
 		}
 		d := &broker.Delivery{Message: m, Redelivered: a.held.redelivered, Tag: a.tag}
+		found = found && !s.stale.has(a.seq)
 		*a = arrival{}
 		if !found {
 			s.Ack(d)

@@ -133,7 +133,9 @@ func (s *subscription) nothingOutBefore(stretch []entry) bool {
 func (s *subscription) acknowledge(stretch []entry, _ bool) error {
 	replies := make([]string, len(stretch))
 	for i, e := range stretch {
-		replies[i], s.lastAcked = e.reply, e.seq
+		if replies[i] = e.reply; !s.stale.has(e.seq) {
+			s.lastAcked = e.seq
+		}
 	}
 	return s.reply(s.ctx, replies, ack)
 }

@@ -44,6 +44,7 @@ type subscription struct {
 	consumer   string
 	presence   *nats.Subscription
 	heldBefore uint64
+	stale      removed
 	heldFile   *embedded.Held
 	recorded   bool   // the stream knows what heldFile does
 	newest     uint64 // what heldFile says
