@@ -21,7 +21,7 @@ import (
 	"github.com/wasmworker/wasmworker/internal/testkit/natsd"
 )
 
-const lease = 3 * time.Second
+const lease = 6 * time.Second
 
 func hurried(t *testing.T, urls ...string) *nats.Broker {
 	b := openURL(t, urls...)
@@ -204,6 +204,13 @@ func TestAClusterSurvivesTheLeadersDeath(t *testing.T) {
 func TestAQueueIsMadeOnceAClusterHasFormed(t *testing.T) {
 	t.Parallel()
 	servers := natsd.NewCluster(t)
+	require.NoError(t, openURL(t, servers[0].URL()).CreateQueue(t.Context(), broker.Queue{Name: "earlier"}))
+	for _, server := range servers { // one that has recorded nothing could not vote after a restart
+		eventually(t, func() error {
+			_, err := os.Stat(filepath.Join(server.Dir, "jetstream", "$G", "streams"))
+			return err
+		})
+	}
 	for _, server := range servers {
 		server.Kill()
 	}

@@ -14,7 +14,11 @@ import (
 	"github.com/wasmworker/wasmworker/broker"
 )
 
-const tick = 16 * time.Millisecond
+const (
+	tick = 16 * time.Millisecond
+	// ample is a delay within which a busy broker can delete a few queues.
+	ample = 512 * tick
+)
 
 func later(delay time.Duration, publications []broker.Publication) []broker.Publication {
 	for i := range publications {
@@ -62,12 +66,11 @@ func TestStuckDestinationHoldsUpNoOther(t *testing.T) {
 		s.declare("full", classic, amqp.Table{"x-max-length": 0, "x-overflow": "reject-publish"})
 		s.create(broker.Queue{Name: "deleted", Retries: true})
 		s.create(broker.Queue{Name: "q", Retries: true})
-		const delay = 256 * tick
-		s.publish(later(delay, append(to("full", numbers(0, 100)...), to("deleted", numbers(0, 100)...)...))...)
+		s.publish(later(ample, append(to("full", numbers(0, 100)...), to("deleted", numbers(0, 100)...)...))...)
 		s.remove("deleted")
-		s.publish(after(delay, "q", "0"))
+		s.publish(after(ample, "q", "0"))
 		s.drain("q", 1)
-		assert.ErrorIs(s, s.try(after(delay, "deleted", "")), broker.ErrNotFound)
+		assert.ErrorIs(s, s.try(after(ample, "deleted", "")), broker.ErrNotFound)
 	})
 }
 
@@ -75,11 +78,12 @@ func TestOrphansAreAdopted(t *testing.T) {
 	onEachVersion(t, func(s *site) {
 		s.policy("orphans", object{"delivery-limit": policyLimit})
 		s.create(broker.Queue{Name: "q", Retries: true})
-		s.publish(later(256*tick, to("q", numbers(0, 3)...))...)
+		s.publish(later(ample, to("q", numbers(0, 3)...))...)
 		require.NoError(s, s.b.DeleteQueue(s.ctx, "q"))
+		s.holds(orphans, 3)
 		for range 2 * policyLimit {
-			s.holds(orphans, 3)
 			s.create(broker.Queue{Name: "other", Retries: true})
+			s.holds(orphans, 3)
 		}
 		s.create(broker.Queue{Name: "q", Retries: true})
 		got := s.drain("q", 3)
@@ -150,7 +154,7 @@ func TestDeletedPartsAreMadeAgain(t *testing.T) {
 func TestOrphansAreAdoptedWithoutARestart(t *testing.T) {
 	s := onLatest(t)
 	s.create(broker.Queue{Name: "q", Retries: true})
-	s.publish(after(256*tick, "q", "0"))
+	s.publish(after(ample, "q", "0"))
 	s.remove(gateName(broker.Address{Queue: "q"}))
 	s.holds(orphans, 1)
 	s.publish(after(tick, "q", "1"))

@@ -78,6 +78,12 @@ func TestHoldBeyondTheConsumerTimeout(t *testing.T) {
 		sub := s.subscribe(s.b, queue, options)
 		receive(s, sub.Done())
 		require.ErrorContains(s, sub.Err(), "timed out")
+		// This node checks so often that it may close the channel twice, and then it ends the connection too.
+		s.eventually(func(c *assert.CollectT) {
+			conn, err := s.b.consuming.get(s.ctx)
+			require.NoError(c, err)
+			assert.NoError(c, conn.borrow((*channel).ping))
+		})
 	}
 	long := broker.SubscribeOptions{Prefetch: 2, Hold: 3 * time.Hour}
 
