@@ -171,6 +171,11 @@ func serve(t *testing.T, timeout time.Duration, handler http.HandlerFunc) *Modul
 	t.Cleanup(server.Close)
 	roots := x509.NewCertPool()
 	roots.AddCert(server.Certificate())
+	return reaching(t, server, Settings{Timeout: timeout, AllowHTTP: []string{"https://example.com", "127.0.0.1/32"}, HTTPRoots: roots})
+}
+
+// reaching returns a module for which every name leads to one server.
+func reaching(t *testing.T, server *httptest.Server, settings Settings) *Module {
 	r := newRuntime(t, Options{Slots: 1})
 	r.network = egress.Network{
 		Resolve: func(context.Context, string, string) ([]netip.Addr, error) {
@@ -180,9 +185,7 @@ func serve(t *testing.T, timeout time.Duration, handler http.HandlerFunc) *Modul
 			return new(net.Dialer).DialContext(ctx, network, server.Listener.Addr().String())
 		},
 	}
-	return loadInto(t, r, fixture(t, "calls.wat"), Settings{
-		Timeout: timeout, AllowHTTP: []string{"https://example.com", "127.0.0.1/32"}, HTTPRoots: roots,
-	})
+	return loadInto(t, r, fixture(t, "calls.wat"), settings)
 }
 
 func get(path string) call {
@@ -224,16 +227,19 @@ func TestHTTPEndsAtTheDeadline(t *testing.T) {
 	assert.Equal(t, abi.ReasonTimeout, handle(t, m, get("/").payload()).Reason)
 }
 
-// TestManyWaitAtOnce has a server that answers only when all have asked.
+// TestManyWaitAtOnce has a server that answers only when all have asked. It has no TLS: so many handshakes
+// at once can outlast the patience of either side.
 func TestManyWaitAtOnce(t *testing.T) {
 	const concurrency = 500
 	var asked, handlers sync.WaitGroup
 	asked.Add(concurrency)
-	m := serve(t, time.Minute, func(http.ResponseWriter, *http.Request) {
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
 		asked.Done()
 		asked.Wait()
-	})
-	request := get("/")
+	}))
+	t.Cleanup(server.Close)
+	m := reaching(t, server, Settings{Timeout: time.Minute, AllowHTTP: []string{server.URL}})
+	request := call{function: callHTTP, first: fieldList(":url", server.URL)}
 	for range concurrency {
 		handlers.Go(func() {
 			result, err := m.Handle(t.Context(), &abi.Message{Payload: []byte(request.payload())})
