@@ -173,8 +173,10 @@ func TestAConfirmThatIsHeldBackDiesWithTheBroker(t *testing.T) {
 func TestAPublicationThatIsNeverConfirmedIsUnhealthy(t *testing.T) {
 	s := onLatest(t)
 	address := tamper(t, s.node.Addr(), func(p []byte) int {
-		if basicAck := []byte("\x00\x3c\x00\x50"); bytes.HasPrefix(p[min(len(p), frameStart):], basicAck) {
-			return copy(p, p[frameOverhead+13:])
+		// A read may hold other frames too.
+		const sizeAndBasicAck, size = "\x00\x00\x00\x0d\x00\x3c\x00\x50", 13
+		if at := bytes.Index(p, []byte(sizeAndBasicAck)) - 3; at >= 0 {
+			return at + copy(p[at:], p[at+frameOverhead+size:])
 		}
 		return len(p)
 	})
