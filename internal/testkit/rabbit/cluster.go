@@ -126,7 +126,8 @@ func (c *Cluster) env() []string {
 		"ERL_EPMD_ADDRESS=127.0.0.1",
 		"ERL_EPMD_PORT=" + strconv.Itoa(c.epmdPort),
 		// Unlike RabbitMQ's own variables, this reaches the short-lived Erlang nodes that it starts too.
-		"ERL_AFLAGS=-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
+		// By default those spin while they wait, and on a busy machine then take a minute to start.
+		"ERL_AFLAGS=+sbwt none +sbwtdcpu none +sbwtdio none -start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
 		"ERL_CRASH_DUMP_SECONDS=0",
 		"RABBITMQ_CONF_ENV_FILE=" + filepath.Join(c.dir, "rabbitmq-env.conf"),
 	}

@@ -168,7 +168,11 @@ func (n *Node) await(ctx context.Context) error {
 }
 
 func (n *Node) answers(ctx context.Context) error {
-	conn, err := amqp.DialConfig(n.URL(), amqp.Config{Dial: amqp.DefaultDial(5 * time.Second)})
+	url, config := n.URL(), amqp.Config{Dial: amqp.DefaultDial(5 * time.Second)}
+	if n.cluster.options.TLS { // the first handshake loads code, which can outlast a client's patience
+		url, config.TLSClientConfig = "amqps://"+User+":"+Password+"@"+n.TLSAddr(), n.TLSConfig()
+	}
+	conn, err := amqp.DialConfig(url, config)
 	if err != nil {
 		return err
 	}
