@@ -33,7 +33,7 @@ type look struct {
 	windows   int
 	meanSize  int // of the last window's bodies
 	took      int
-	removed   int // which only remove changes
+	removed   int // counted by the goroutine that removes
 	shown     int
 	renewing  bool
 }
@@ -188,8 +188,8 @@ func (l *look) giveBack(acks *acker) error {
 		patience = 5 * time.Second
 	}
 	for start, pause := time.Now(), 200*time.Microsecond; time.Since(start) < patience; pause = min(2*pause, 20*time.Millisecond) {
-		// A failure here changes nothing about the look, which is over.
-		if q, err := l.b.count(l.b.life, l.queue); err != nil || back(q) {
+		// A failure here ends the wait, and changes nothing about the look, which is over.
+		if q, _ := l.b.count(l.b.life, l.queue); back(q) {
 			break
 		}
 		time.Sleep(pause)
