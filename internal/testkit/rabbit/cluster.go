@@ -91,7 +91,10 @@ func (c *Cluster) start(ctx context.Context, size int) (err error) {
 	for _, n := range c.Nodes[1:] {
 		others.Go(func() error { return n.Restart(ctx) })
 	}
-	return others.Wait()
+	if err := others.Wait(); err != nil {
+		return err
+	}
+	return c.Nodes[0].await(ctx, c.Nodes[0].warmUp)
 }
 
 // URLs lists the administrator's address on each node, for the default virtual host.

@@ -124,7 +124,7 @@ func (n *Node) Restart(ctx context.Context) error {
 	if err := n.launch(); err != nil {
 		return err
 	}
-	return n.await(ctx)
+	return n.await(ctx, n.answers)
 }
 
 func (n *Node) launch() (err error) {
@@ -147,11 +147,11 @@ func (n *Node) launch() (err error) {
 	return err
 }
 
-func (n *Node) await(ctx context.Context) error {
+func (n *Node) await(ctx context.Context, ready func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
 	defer cancel()
 	for {
-		err := n.answers(ctx)
+		err := ready(ctx)
 		if err == nil {
 			return nil
 		}
@@ -180,6 +180,26 @@ func (n *Node) answers(ctx context.Context) error {
 		return err
 	}
 	return n.API(ctx, "GET", "whoami", nil, nil)
+}
+
+// warmUp has a node load the code of quorum queues. On a busy machine the first of them can take too long
+// to start, and if that one dead-letters at least once, the node may never start such a queue again.
+func (n *Node) warmUp(context.Context) error {
+	conn, err := amqp.Dial(n.URL())
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	ch, err := conn.Channel()
+	if err != nil {
+		return err
+	}
+	const name = "warm-up"
+	if _, err := ch.QueueDeclare(name, true, false, false, false, amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeQuorum}); err != nil {
+		return err
+	}
+	_, err = ch.QueueDelete(name, false, false, false)
+	return err
 }
 
 func (n *Node) configure() error {
