@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/require"
 
 	"github.com/wasmworker/wasmworker/internal/testkit"
@@ -69,7 +70,7 @@ func Start(ctx context.Context, config ...string) (*Server, error) {
 	return &Server{d}, nil
 }
 
-// StartCluster starts three servers, and waits until they have a leader.
+// StartCluster starts three servers, and waits until each gets answers from their leader.
 func StartCluster(ctx context.Context) (servers []*Server, err error) {
 	routes := make([]string, 3)
 	for i := range routes {
@@ -89,7 +90,7 @@ func StartCluster(ctx context.Context) (servers []*Server, err error) {
 		servers = append(servers, s)
 	}
 	for ; err == nil; err = ctx.Err() {
-		if !slices.ContainsFunc(servers, func(s *Server) bool { return !strings.Contains(s.Log(), "metadata leader") }) {
+		if !slices.ContainsFunc(servers, func(s *Server) bool { return !s.reachesLeader(ctx) }) {
 			return servers, nil
 		}
 		time.Sleep(10 * time.Millisecond)
@@ -98,6 +99,19 @@ func StartCluster(ctx context.Context) (servers []*Server, err error) {
 		err = errors.Join(err, s.Close())
 	}
 	return nil, err
+}
+
+// reachesLeader asks what only the leader answers. Just after an election such a request can get no answer at all.
+func (s *Server) reachesLeader(ctx context.Context) bool {
+	conn, err := nats.Connect(s.URL())
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	ctx, cancel := context.WithTimeout(ctx, 500*time.Millisecond)
+	defer cancel()
+	answer, err := conn.RequestWithContext(ctx, "$JS.API.INFO", nil)
+	return err == nil && !strings.Contains(string(answer.Data), `"error"`)
 }
 
 // New starts a server that ends with the test.
